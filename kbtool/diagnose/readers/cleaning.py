@@ -2,11 +2,10 @@
 
 import re
 from functools import cache
+from typing import Any
 
 from kbtool.text import ESCAPE_SEQUENCE, TYPOGRAPHIC
 
-# Starting a match is what costs most, so one takes two colour codes and the text between them.
-_TWO_COLOURS = rb"\x1b\[[0-9;]*+m([^\x1b]*+)\x1b\[[0-9;]*+m"
 _TYPOGRAPHIC = {fancy.encode(): plain.encode() for fancy, plain in TYPOGRAPHIC.items()}
 _DOCKER_START = b'{"log":"'
 _DOCKER_RECORD = rb'(?m)^\{"log":("(?:[^"\\\n]|\\.)*+")[^\n]*'
@@ -19,17 +18,16 @@ def cleaned(piece: bytes) -> bytes:
     if b"\0" in piece:
         piece = piece.replace(b"\0", b"")
     if b"\x1b" in piece:
-        piece = _without_escapes(piece)
+        piece = _escapes().sub(b"", piece)
     return piece if piece.isascii() else _with_plain_punctuation(piece)
 
 
-def _without_escapes(piece: bytes) -> bytes:
-    """The piece without escape sequences. Most are colour codes, whose pattern is faster."""
-    escape, parts = ESCAPE_SEQUENCE.encode(), re.split(_TWO_COLOURS, piece)
-    # An odd code at the end must not cost a second pass over all the rest.
-    parts[-1] = re.sub(escape, b"", parts[-1])
-    piece = b"".join(parts)
-    return re.sub(escape, b"", piece) if b"\x1b" in piece else piece
+@cache
+def _escapes() -> Any:
+    """The pattern for escape sequences. PCRE2 removes them in well under half the time of `re`."""
+    import pcre2
+
+    return pcre2.compile(ESCAPE_SEQUENCE.encode())
 
 
 def _with_plain_punctuation(piece: bytes) -> bytes:
