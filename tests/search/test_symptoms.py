@@ -116,10 +116,13 @@ Saving the model checkpoint on the GPU node every evening
     assert run_diagnosis(index, index.site("generic"), [], text=log).results == ()
 
 
-def test_an_interrupted_run_gets_no_card_for_the_word(index):
+def test_an_interrupted_run_gets_only_its_own_card(index):
     log = 'Traceback (most recent call last):\n  File "train.py", line 9, in <module>\n    step()\n'
     answer = run_diagnosis(index, index.site("generic"), [], text=f"{log}KeyboardInterrupt\n")
-    assert (answer.failure.text, answer.results) == ("KeyboardInterrupt", ())
+    assert answer.failure.text == "KeyboardInterrupt"
+    assert [(each.id, each.status) for each in answer.results] == [
+        ("process-interrupted", "related")
+    ]
 
 
 def test_a_missing_script_is_not_blamed_on_an_earlier_set_up_step(index):
