@@ -30,7 +30,14 @@ def _healthy_marks(answer: Answer) -> dict[str, bool]:
         "healthy: confident": answer.confident,
         "healthy: a failure named": answer.failure is not None,
         "healthy: a related card": any(each.status == "related" for each in answer.results),
+        "healthy: a card for shared words": _has_card_for_words(answer),
     }
+
+
+def _has_card_for_words(answer: Answer) -> bool:
+    return any(
+        each.why.startswith(("shares the words", "it answered reports")) for each in answer.results
+    )
 
 
 def _bug_marks(case: Case, answer: Answer) -> dict[str, bool]:
@@ -38,6 +45,7 @@ def _bug_marks(case: Case, answer: Answer) -> dict[str, bool]:
     found = {
         "own code: right error": failure is not None and case["exception"] in failure.text,
         "own code: confident card": answer.confident,
+        "own code: a card for shared words": _has_card_for_words(answer),
     }
     if case["frame"]:
         frame = failure and failure.frame

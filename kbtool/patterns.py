@@ -51,6 +51,12 @@ def common_prefixes(with_bar: bool) -> re.Pattern[str]:
     return regex(f"(?:(?:{pieces}) ?){{0,{_MOST_PREFIX_PIECES}}}")
 
 
+def wording_patterns(wording: Mapping[str, Any]) -> list[str]:
+    """The pattern, the `unless` and the `context` of an entry of wordings.toml. '' for none."""
+    sources = ("|".join(wording["pattern"]), wording.get("unless"), wording.get("context"))
+    return [f"(?i){source}" if source else "" for source in sources]
+
+
 def advice(name: str, /, **values: object) -> str:
     """One sentence of advice.toml, filled in."""
     return str(diagnosis_data("advice")[name]).format(**values)
@@ -71,6 +77,7 @@ def prepare() -> dict[str, Any]:
         *(each for value in lists if isinstance(value, list) for each in value),
         *(common_prefixes(with_bar).pattern for with_bar in (False, True)),
         *(fact["pattern"] for fact in diagnosis_data("facts").values()),
+        *(each for row in diagnosis_data("wordings")["wordings"] for each in wording_patterns(row)),
         *SECRET_PATTERNS,
     ]
     return {"parsed": {text: _parse(text) for text in texts}, "programs": precompile(sources)}

@@ -7,10 +7,11 @@ from kbtool.answers import Answer, Evidence, Result, Status
 from kbtool.diagnose import related
 from kbtool.diagnose.analysers.figures import Finding, read_figures
 from kbtool.diagnose.blame import judge
-from kbtool.diagnose.case import Case, seems_stalled
+from kbtool.diagnose.case import Case
 from kbtool.diagnose.codes import find_code, with_code
 from kbtool.diagnose.model import Attempt, Job, Kind
 from kbtool.diagnose.quoting import evidence_for
+from kbtool.diagnose.reading import Reading
 from kbtool.diagnose.standing import Candidate, Standing
 from kbtool.diagnose.where import locate
 from kbtool.search.index import Index
@@ -21,12 +22,6 @@ from kbtool.text import place_in_log, safe_to_show
 RELATED_RESULTS = 3
 MOST_ERROR_LINES = 5
 MOST_EARLIER_RUNS = 5
-MOST_PASTED_LINES = 40
-# A short message, such as a KeyError's, shares a few words with some card by chance.
-FEWEST_SHARED_WORDS = 4
-# What a `possible` signature adds to a BM25 score, as a share of the best one; twice
-# that if its context holds too.
-LEAD_BONUS = 0.5
 
 _WHY = {
     "certain": "a known message",
@@ -55,8 +50,7 @@ class Diagnosis:
 
     @cached_property
     def ranking(self) -> list[Ranked]:
-        text = f"{self._question}\n{related.telling_text(self._attempt)}".strip()
-        return rank(self._index, text, self._site)
+        return self._rank(f"{self._question}\n{related.telling_text(self._attempt)}".strip())
 
     @cached_property
     def where(self) -> Answer:
@@ -117,9 +111,11 @@ class Diagnosis:
         best: dict[str, Candidate] = {}
         for candidate in self.case.candidates:
             best.setdefault(candidate.card, candidate)
+        leads = {card: each for card, each in best.items() if self._is_only_a_lead(each)}
 
         def results(*standings: Standing) -> list[Result]:
-            return [self._result(each) for each in best.values() if each.standing in standings]
+            listed = (each for card, each in best.items() if card not in leads)
+            return [self._result(each) for each in listed if each.standing in standings]
 
         causes = results(Standing.CAUSE, Standing.DOUBTFUL)
         lesser = results(Standing.FOLLOW_ON, Standing.WARNING)
@@ -127,45 +123,23 @@ class Diagnosis:
         # For an error that no card knows, a card about it says more than the banner after it.
         is_open = bool(event and event.kind is not Kind.BANNER and not self.verdict.is_sure)
         named = len(causes) + len(lesser) * (not is_open)
-        reading = self._reading(best)[: max(limit - named, 2 if named else 0)]
+        ranked = Reading(self._index, self.case, self.verdict, lambda: self.ranking, self._rank)
+        reading = ranked.results({card: (each, self._result(each)) for card, each in leads.items()})
+        reading = [each for each in reading if each.id in leads or each.id not in best]
+        reading = reading[: max(limit - named, 2 if named else 0)]
         middle = [*reading, *lesser] if is_open else [*lesser, *reading]
         return [*causes, *middle, *results(Standing.RECOVERED)]
 
-    def _reading(self, best: dict[str, Candidate]) -> list[Result]:
-        """Leads, and entries that share words with the failure or the question, best first."""
-        leads = {card: each for card, each in best.items() if each.standing is Standing.LEAD}
-        event, from_log = self.verdict.event, self.case.from_log
-        chain = self.case.chain_of(event) if event and not self.verdict.is_sure else None
-        if chain and chain.is_mistake and (from_log or chain.frame):
-            leads = {card: each for card, each in leads.items() if chain.covers(each.event)}
-            ranking = rank(self._index, chain.message, self._site)
-            is_plain_slip = chain.is_slip and chain.is_own_code
-            reading = [] if is_plain_slip else related.closely_relevant(ranking)
-            reading = [each for each in reading if len(each.words) >= FEWEST_SHARED_WORDS]
-        elif chain and chain.is_slip and not any(each.subject_words for each in self.ranking):
-            # Any program can divide by zero, so its words alone point to no card.
-            ranking, reading = self.ranking, []
-        elif from_log and not (event or all(map(seems_stalled, self._attempt.logs))):
-            return []
-        elif from_log and not event:
-            ranking = self.ranking
-            # Output with no error or warning in it reaches a high score by length alone.
-            choose = related.relevant if self._attempt.events else related.closely_relevant
-            reading = choose(ranking) if _is_paste(self._attempt) else []
-        elif from_log and chain and chain.frame:
-            # The rest of the log, such as a scheduler's summary, says nothing of this crash.
-            ranking = rank(self._index, chain.message, self._site)
-            reading = related.relevant(ranking)
-        else:
-            ranking = self.ranking
-            reading = related.relevant(ranking)
-        scores = {each.id: each.score for each in ranking}
-        bonus = LEAD_BONUS * max(scores.values(), default=1.0)
-        for card, lead in leads.items():
-            scores[card] = scores.get(card, 0.0) + bonus * (2 if lead.matcher.context else 1)
-        results = [self._result(lead) for lead in leads.values()]
-        results += [related.related_result(self._index, r) for r in reading[:8] if r.id not in best]
-        return sorted(results, key=lambda result: -scores[result.id])
+    def _is_only_a_lead(self, candidate: Candidate) -> bool:
+        """Whether its message has several causes, and is not the failure's own."""
+        event = self.verdict.event
+        if candidate.standing is not Standing.DOUBTFUL or self.verdict.is_sure or not event:
+            return candidate.standing is Standing.LEAD
+        is_own = candidate.event is event or self.case.chain_of(event).covers(candidate.event)
+        return candidate.matcher.strength == "possible" and not is_own
+
+    def _rank(self, text: str) -> list[Ranked]:
+        return rank(self._index, text, self._site)
 
     def _result(self, candidate: Candidate) -> Result:
         return replace(
@@ -189,12 +163,6 @@ class Diagnosis:
             ]
         errors.sort(key=lambda e: (e is not first, e.kind is not Kind.CRASH, e.is_warning))
         return tuple(evidence_for(self._attempt, event) for event in errors[:MOST_ERROR_LINES])
-
-
-def _is_paste(attempt: Attempt) -> bool:
-    """Whether the logs are so short that someone probably chose these lines to ask about."""
-    text = b"".join(log.excerpt for log in attempt.logs)
-    return len(text) <= related.MAX_QUERY_CHARACTERS and text.count(b"\n") <= MOST_PASTED_LINES
 
 
 def answer_job(index: Index, job: Job, site: str) -> Answer:

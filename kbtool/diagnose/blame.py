@@ -17,6 +17,7 @@ from kbtool.diagnose.standing import (
 from kbtool.patterns import linked, pattern
 
 _TEARDOWN_LINES = 30
+_LINES_TO_A_BANNER = 4
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,8 @@ def error_before_the_end(case: Case) -> Verdict | None:
         return Verdict(doubtful[0].event, doubtful[0])
     if sign.is_sure and sign.candidate and sign.candidate.card not in linked("endings"):
         return None
-    errors = [e for e in case.errors if _is_grave(e) and _leads_up_to(e, sign.event)]
+    errors = [e for e in case.errors if _leads_up_to(e, sign.event)]
+    errors = [e for e in errors if _is_grave(e)] or [e for e in errors if _set_off(e, sign)]
     return Verdict(_first_of_last(errors)) if errors else None
 
 
@@ -237,6 +239,14 @@ def _script_went_on(case: Case, event: Event) -> bool:
 def _is_grave(event: Event) -> bool:
     is_grave = event.kind is Kind.CRASH or pattern("grave").search(event.text)
     return bool(is_grave) and not (event.is_warning or pattern("housekeeping").search(event.text))
+
+
+def _set_off(event: Event, sign: Verdict) -> bool:
+    """Whether this error stands just above a launcher's banner, which says that one came first."""
+    if sign.event is None or sign.is_sure:
+        return False
+    is_harmless = event.is_warning or pattern("housekeeping").search(event.text)
+    return sign.event.line - event.last_line <= _LINES_TO_A_BANNER and not is_harmless
 
 
 def _leads_up_to(event: Event, sign: Event | None) -> bool:

@@ -67,6 +67,11 @@ class Case:
         return self._distinct([e for weighing in self._weighings.values() for e in weighing.errors])
 
     @cached_property
+    def outlived(self) -> list[Event]:
+        """The errors and crashes that no card is sure of, and that the job got past."""
+        return [e for each in self._weighings.values() for e in each.unsure if e not in each.errors]
+
+    @cached_property
     def crashes(self) -> list[Chain]:
         """Those that are crashes in their own right, and not set off by another rank's."""
         sure = [

@@ -51,14 +51,20 @@ class Chain:
         )
 
     @property
+    def is_plain_mistake(self) -> bool:
+        """Whether it is a slip, or tensors that do not fit, which no fault of a machine causes."""
+        return self.is_slip or self._says("bad_tensors")
+
+    @property
     def stands_alone(self) -> bool:
         """Whether no trouble earlier in the job is likely to have brought it about."""
-        return self.is_own_code and (self.is_slip or self._says("bad_tensors"))
+        return self.is_own_code and self.is_plain_mistake
 
     @property
     def is_own_code(self) -> bool:
         """Whether the mistake is probably in the user's program, and not in a library."""
-        frames = self.leader.details.frames
+        # A library's `__getattr__` only reports the name that its caller asked for.
+        frames = [each for each in self.leader.details.frames if each.function != "__getattr__"]
         if not self.is_mistake or not frames:
             return self.is_slip
         was_given = not self.is_slip or pattern("failed_look_up").search(self.leader.message)

@@ -97,9 +97,10 @@ class Event:
         return self.details.message or self.text
 
     def covers(self, other: "Event") -> bool:
-        """Whether the other event is a line of this one's traceback or message."""
+        """Whether the other event, or its last repeat, is in this one's traceback or message."""
         above, below = self.details.lines_above, self.details.lines_below
-        return other.file == self.file and -above <= other.line - self.line <= below
+        lines = other.line, other.last_line
+        return other.file == self.file and any(-above <= n - self.line <= below for n in lines)
 
 
 @dataclass(eq=False)

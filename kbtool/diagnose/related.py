@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from heapq import nlargest
 
 from kbtool.answers import Result
 from kbtool.diagnose.model import Attempt
@@ -38,13 +39,14 @@ def telling_text(attempt: Attempt) -> str:
 
 def relevant(ranking: list[Ranked]) -> list[Ranked]:
     """The entries near the best. None, unless one of the best shares enough with the query."""
-    if not any(map(_shares_enough, ranking[:3])):
+    if not any(map(_shares_enough, nlargest(3, ranking, key=lambda each: each.word_score))):
         return []
     return [each for each in ranking if each.score >= MIN_SHARE_OF_BEST * ranking[0].score]
 
 
 def closely_relevant(ranking: list[Ranked]) -> list[Ranked]:
-    return [r for r in relevant(ranking) if r.coverage >= CLOSE_COVERAGE and r.score >= MIN_SCORE]
+    close = (each for each in relevant(ranking) if each.coverage >= CLOSE_COVERAGE)
+    return [each for each in close if each.word_score >= MIN_SCORE]
 
 
 def answers_question(result: Result, ranking: list[Ranked]) -> bool:
@@ -75,16 +77,18 @@ def close_candidates(results: Sequence[Result], ranking: list[Ranked]) -> tuple[
 
 
 def related_result(index: Index, ranked: Ranked) -> Result:
-    words = ", ".join(ranked.words[:5])
-    return replace(result_for(index, ranked.id, ranked.section), why=f"shares the words {words}")
+    why = f"shares the words {', '.join(ranked.words[:5])}"
+    if ranked.learnt > ranked.word_score or not ranked.words:
+        why = "it answered reports that were worded like this"
+    return replace(result_for(index, ranked.id, ranked.section), why=why)
 
 
 def _shares_enough(ranked: Ranked) -> bool:
     """Everyday words meet by chance, so a query with few words of the field must share more."""
-    if ranked.subject_words and ranked.words and ranked.score >= 2 * MIN_SCORE:
+    if ranked.subject_words and ranked.words and ranked.word_score >= 2 * MIN_SCORE:
         return True
     if len(ranked.words) < 2:
         return ranked.coverage >= (2 * MIN_COVERAGE if ranked.subject_words else CLOSE_COVERAGE)
     if ranked.subject_words > 1 or (ranked.subject_words and len(ranked.words) > 2):
-        return ranked.coverage >= MIN_COVERAGE or ranked.score >= MIN_SCORE
+        return ranked.coverage >= MIN_COVERAGE or ranked.word_score >= MIN_SCORE
     return ranked.coverage >= (1.5 if ranked.subject_words else 2) * MIN_COVERAGE

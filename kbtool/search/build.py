@@ -12,6 +12,7 @@ from kbtool.model import Entry, Table
 from kbtool.patterns import prepare
 from kbtool.search import codes, priors, snippets
 from kbtool.search.index import Index
+from kbtool.search.learnt import learnt_table
 from kbtool.search.needles import needle_table
 from kbtool.search.passages import Analyser, readable_sections
 from kbtool.search.signatures import required_literals
@@ -56,6 +57,7 @@ def build_index(corpus: Corpus, made_from: object = None, base: Index | None = N
         "entries": {entry.id: _record(entry) for entry in entries},
         "tables": {entry.id: _table_record(entry, table) for entry, table in families},
         "bare_codes": _bare_codes(corpus, base),
+        "learnt": {} if base.ids else learnt_table(corpus.entries),
     }
     return pack(values, tables)
 

@@ -1,14 +1,15 @@
-"""BM25 ranking. A snippet scores by its whole text, and by its best phrase."""
+"""Ranking. A snippet scores by BM25 on its text and its best phrase, and by what reports teach."""
 
 import math
 import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from heapq import nlargest
 
 from kbtool.search.index import Index
+from kbtool.search.learnt import learnt_scores
 from kbtool.search.tokens import split_words, stem, to_terms
 
 PHRASE_WEIGHT = 0.55
@@ -35,6 +36,9 @@ OTHER_SITE_WEIGHT = 0.6
 OTHER_PROGRAM_WEIGHT = 0.75
 MAX_TERMS = 400
 SHORTLIST = 40
+# A learnt score of 1 adds up to this many times the best BM25 score.
+LEARNT_WEIGHT = 7.5
+MOST_LEARNT = 5
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,12 @@ class Ranked:
     words: tuple[str, ...]
     # How many of the query's words are of this field, such as 'GPU' or a program's name.
     subject_words: int
+    # The part of `score` that is learnt from reports, and not from the entry's own words.
+    learnt: float = 0.0
+
+    @property
+    def word_score(self) -> float:
+        return self.score - self.learnt
 
 
 def query_weights(terms: list[str]) -> dict[str, float]:
@@ -104,7 +114,7 @@ def rank(index: Index, text: str, site: str) -> list[Ranked]:
     phrase_postings = [
         (factor, *index.postings(term, "phrase")) for term, factor in weights.items()
     ]
-    kind_weights = KIND_WEIGHTS[_intent(text)]
+    kind_weights = KIND_WEIGHTS[intent := _intent(text)]
 
     def total(passage: int) -> float:
         _, kind, sites, prior, program = catalogue[owners[passage]]
@@ -123,8 +133,12 @@ def rank(index: Index, text: str, site: str) -> list[Ranked]:
     rarest_first = sorted(spelt, key=lambda term: (-rarity[term], term))
 
     shortlist = nlargest(SHORTLIST, sorted(scores), key=scores.__getitem__)
+    # The reports are all of trouble, so they teach nothing about a how-to question.
+    learnt = {} if intent == "how-to" else learnt_scores(index, weights)
+    likeliest = set(nlargest(MOST_LEARNT, sorted(learnt), key=learnt.__getitem__))
+    shortlist += [passage for passage in scores if catalogue[owners[passage]][0] in likeliest]
     ranked: dict[str, Ranked] = {}
-    for passage in sorted(shortlist, key=total, reverse=True):
+    for passage in sorted(dict.fromkeys(shortlist), key=total, reverse=True):
         id_ = catalogue[owners[passage]][0]
         if id_ not in ranked and scores[passage] > 0:
             shared = [t for t in rarest_first if _holds(index, passage, (t, *thesaurus.get(t, ())))]
@@ -133,4 +147,21 @@ def rank(index: Index, text: str, site: str) -> list[Ranked]:
             ranked[id_] = Ranked(
                 id_, total(passage), sections[passage], coverage, shown, subject_words
             )
-    return list(ranked.values())
+    return _with_learnt(list(ranked.values()), learnt)
+
+
+def doubt(ranking: list[Ranked]) -> float:
+    """From 0, where the best entry by words holds all of the query, to 1, where none holds any."""
+    best = max(ranking, key=lambda each: each.word_score, default=None)
+    return (1 - best.coverage) ** 3 if best else 1.0
+
+
+def _with_learnt(ranking: list[Ranked], learnt: dict[str, float]) -> list[Ranked]:
+    """The ranking with the learnt scores added. They count for less the better an entry fits.
+
+    So they cannot bury a rare cause, or a group's own card, that a query describes well.
+    """
+    weight = LEARNT_WEIGHT * doubt(ranking) * (ranking[0].score if ranking else 0.0)
+    added = [(each, weight * learnt.get(each.id, 0.0)) for each in ranking]
+    ranking = [replace(each, score=each.score + gain, learnt=gain) for each, gain in added]
+    return sorted(ranking, key=lambda each: -each.score)

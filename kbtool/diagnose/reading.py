@@ -1,0 +1,167 @@
+"""Ranking the cards that are worth reading though none is sure: by leads, wordings and words."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from itertools import takewhile
+
+from kbtool.answers import Result
+from kbtool.diagnose import related
+from kbtool.diagnose.blame import Verdict
+from kbtool.diagnose.case import Case, seems_stalled
+from kbtool.diagnose.model import LAST_STRETCH_LINES, Log
+from kbtool.diagnose.quoting import evidence_for
+from kbtool.diagnose.standing import Candidate, has_finished
+from kbtool.diagnose.wordings import Hint, hints_in
+from kbtool.patterns import pattern
+from kbtool.search.index import Index
+from kbtool.search.rank import Ranked, doubt
+from kbtool.search.results import result_for
+
+# What a `possible` signature adds to a BM25 score, as a share of the best one; twice
+# that if its context holds too.
+LEAD_BONUS = 0.5
+# What a wording adds, in the same way.
+WORDING_BONUS = 0.8
+# A short message, such as a ValueError's, shares a few words with some card by chance.
+FEWEST_SHARED_WORDS = 4
+MOST_PASTED_LINES = 40
+_MOST_TELLING_LINES = 12
+_MOST_BY_WORDS = 8
+
+
+class Reading:
+    """The related reading for one verdict. `rank` ranks a text, and `ranking` is the whole's."""
+
+    def __init__(
+        self,
+        index: Index,
+        case: Case,
+        verdict: Verdict,
+        ranking: Callable[[], list[Ranked]],
+        rank: Callable[[str], list[Ranked]],
+    ) -> None:
+        self._index, self._case, self._verdict = index, case, verdict
+        self._whole_ranking, self._rank = ranking, rank
+        event = verdict.event
+        self._chain = chain = case.chain_of(event) if event and not verdict.is_sure else None
+        # A mistake in a program is judged by its own message, and not by the log around it.
+        self._mistake = (
+            chain if chain and chain.is_mistake and (case.from_log or chain.frame) else None
+        )
+
+    def results(self, leads: Mapping[str, tuple[Candidate, Result]]) -> list[Result]:
+        """The leads that bear on the failure, and the cards that its text points to, best first."""
+        leads = {card: lead for card, lead in leads.items() if self._bears_on_it(lead[0])}
+        ranking, by_words = self._by_words()
+        hints = self._hints()
+        scores = {each.id: each.score for each in ranking}
+        best = max(scores.values(), default=1.0)
+        found = {r.id: related.related_result(self._index, r) for r in by_words[:_MOST_BY_WORDS]}
+        # A person's account may name a rare cause in general words, so there its own words decide.
+        is_output = self._case.from_log or self._case.attempt.events
+        trust = 1.0 if is_output else min(1.0, 3 * doubt(ranking))
+        for card, hint in hints.items():
+            scores[card] = scores.get(card, 0.0) + best * WORDING_BONUS * hint.weight * trust
+            found[card] = self._hinted(hint)
+        for card, (lead, result) in leads.items():
+            bonus = LEAD_BONUS * (2 if lead.matcher.context else 1)
+            scores[card] = scores.get(card, 0.0) + best * bonus
+            found[card] = result
+        return sorted(found.values(), key=lambda result: -scores[result.id])
+
+    def _hinted(self, hint: Hint) -> Result:
+        attempt = self._case.attempt
+        events = [event for event in attempt.events if hint.line and hint.line in event.text]
+        return replace(
+            result_for(self._index, hint.card),
+            why=f"its wording tells of {hint.tells_of}",
+            evidence=tuple(evidence_for(attempt, event) for event in events[:1]),
+        )
+
+    def _bears_on_it(self, lead: Candidate) -> bool:
+        if self._mistake:
+            return self._mistake.covers(lead.event)
+        if self._verdict.event or not self._case.from_log:
+            return True
+        log = self._case.log_of(lead.event)
+        is_recent = log.last_line - lead.event.line <= LAST_STRETCH_LINES
+        return self._is_paste or (is_recent and seems_stalled(log))
+
+    def _by_words(self) -> tuple[list[Ranked], list[Ranked]]:
+        """A ranking by shared words, and the entries in it that share enough to be shown."""
+        chain, from_log = self._chain, self._case.from_log
+        if chain and (self._mistake or (from_log and chain.frame)):
+            # The rest of the log, such as a scheduler's summary, says nothing of this crash.
+            ranking = self._rank(chain.message)
+            is_interrupted = pattern("interrupted").search(chain.leader.message)
+            if chain.is_plain_mistake or chain.is_own_code or is_interrupted:
+                return ranking, []
+            if not self._mistake:
+                return ranking, related.relevant(ranking)
+            close = related.closely_relevant(ranking)
+            return ranking, [each for each in close if len(each.words) >= FEWEST_SHARED_WORDS]
+        if from_log and not self._verdict.event:
+            if not self._is_paste:
+                return [], []
+            ranking = self._whole_ranking()
+            if any(map(self._ends_in_failure, self._case.attempt.logs)):
+                return ranking, related.relevant(ranking)
+            # Output that tells of no trouble reaches a high score by length alone.
+            is_stalled = all(map(_stalled_at_start_up, self._case.attempt.logs))
+            return ranking, related.closely_relevant(ranking) if is_stalled else []
+        ranking = self._whole_ranking()
+        is_about_the_field = any(each.subject_words for each in ranking)
+        if chain and chain.is_plain_mistake and not (chain.is_slip and is_about_the_field):
+            # Any program can divide by zero or mix up shapes, so those words point to no card.
+            return ranking, []
+        return ranking, related.relevant(ranking)
+
+    def _hints(self) -> dict[str, Hint]:
+        """The weightiest hint for each card."""
+        chain = self._chain
+        if self._verdict.is_sure or not (chain or self._is_paste):
+            return {}
+        lines = chain.message.split("\n")[:_MOST_TELLING_LINES] if chain else []
+        if not (self._mistake or (chain and chain.frame)):
+            lines += self._troubled_lines
+        is_own_code = bool(chain and chain.frame and chain.is_own_code)
+        hints = hints_in(list(dict.fromkeys(lines)), self._case.attempt.text, is_own_code)
+        by_weight = sorted(hints, key=lambda hint: hint.weight)
+        return {hint.card: hint for hint in by_weight if self._index.has(hint.card)}
+
+    @cached_property
+    def _troubled_lines(self) -> list[str]:
+        """The last lines that tell of trouble, in logs that do not end in success."""
+        logs = [log for log in self._case.attempt.logs if not has_finished(log)]
+        lines = [line for log in logs for line in self._chosen_lines(log) if _is_troubled(line)]
+        outlived = {event.text for event in self._case.outlived}
+        return [line for line in lines if line not in outlived][-_MOST_TELLING_LINES:]
+
+    def _ends_in_failure(self, log: Log) -> bool:
+        """Whether a line after the last of its work says plainly that something went wrong."""
+        idle = takewhile(lambda line: not pattern("progress").search(line), reversed(log.lines))
+        troubled = (line for line in idle if line in self._troubled_lines)
+        return any(
+            pattern("failing").search(t) and not pattern("metric").search(t) for t in troubled
+        )
+
+    def _chosen_lines(self, log: Log) -> list[str]:
+        return log.lines if self._is_paste else log.ending
+
+    @cached_property
+    def _is_paste(self) -> bool:
+        """Whether the logs are so short that someone probably chose these lines to ask about."""
+        text = b"".join(log.excerpt for log in self._case.attempt.logs)
+        return len(text) <= related.MAX_QUERY_CHARACTERS and text.count(b"\n") <= MOST_PASTED_LINES
+
+
+def _stalled_at_start_up(log: Log) -> bool:
+    return seems_stalled(log) and any(map(pattern("starting_up").search, log.ending))
+
+
+def _is_troubled(line: str) -> bool:
+    harmless = ("warning", "housekeeping", "frame", "quoted", "advice")
+    return bool(pattern("trouble").search(line)) and not any(
+        pattern(name).search(line) for name in harmless
+    )
