@@ -14,6 +14,7 @@ from kbtool.diagnose.quoting import evidence_for
 from kbtool.diagnose.reading import Reading
 from kbtool.diagnose.standing import Candidate, Standing
 from kbtool.diagnose.where import locate
+from kbtool.patterns import linked
 from kbtool.search.index import Index
 from kbtool.search.rank import Ranked, rank
 from kbtool.search.results import result_for
@@ -131,12 +132,19 @@ class Diagnosis:
         return [*causes, *middle, *results(Standing.RECOVERED)]
 
     def _is_only_a_lead(self, candidate: Candidate) -> bool:
-        """Whether its message has several causes, and is not the failure's own."""
+        """Whether it may bear on a failure that no card is sure of, though not its own message."""
         event = self.verdict.event
-        if candidate.standing is not Standing.DOUBTFUL or self.verdict.is_sure or not event:
+        if self.verdict.is_sure or event is None or candidate.standing is Standing.LEAD:
             return candidate.standing is Standing.LEAD
-        is_own = candidate.event is event or self.case.chain_of(event).covers(candidate.event)
-        return candidate.matcher.strength == "possible" and not is_own
+        chain = self.case.chain_of(event)
+        if candidate.standing is Standing.FOLLOW_ON:
+            says_nothing = candidate.card in linked("banners") | linked("endings")
+            return not (says_nothing or chain.is_mistake or event.kind is Kind.BANNER)
+        is_own = candidate.event is event or chain.covers(candidate.event)
+        is_weak = (
+            candidate.standing is Standing.DOUBTFUL and candidate.matcher.strength == "possible"
+        )
+        return is_weak and not is_own
 
     def _rank(self, text: str) -> list[Ranked]:
         return rank(self._index, text, self._site)

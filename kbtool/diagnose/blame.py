@@ -60,7 +60,8 @@ def error_before_the_end(case: Case) -> Verdict | None:
         doubtful = [c for c in doubtful if _leads_up_to(c.event, sign.event)]
     if doubtful:
         return Verdict(doubtful[0].event, doubtful[0])
-    if sign.is_sure and sign.candidate and sign.candidate.card not in linked("endings"):
+    is_telling = sign.candidate and sign.candidate.card not in linked("endings")
+    if sign.is_sure and is_telling and sign.event and sign.event.kind is not Kind.BANNER:
         return None
     errors = [e for e in case.errors if _leads_up_to(e, sign.event)]
     errors = [e for e in errors if _is_grave(e)] or [e for e in errors if _set_off(e, sign)]

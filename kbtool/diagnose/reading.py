@@ -95,10 +95,9 @@ class Reading:
             # The rest of the log, such as a scheduler's summary, says nothing of this crash.
             ranking = self._rank(chain.message)
             is_interrupted = pattern("interrupted").search(chain.leader.message)
-            if chain.is_plain_mistake or chain.is_own_code or is_interrupted:
+            is_known = self._verdict.candidate is not None
+            if chain.is_plain_mistake or chain.is_own_code or is_interrupted or is_known:
                 return ranking, []
-            if not self._mistake:
-                return ranking, related.relevant(ranking)
             close = related.closely_relevant(ranking)
             return ranking, [each for each in close if len(each.words) >= FEWEST_SHARED_WORDS]
         if from_log and not self._verdict.event:
