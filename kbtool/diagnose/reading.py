@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cached_property
-from itertools import takewhile
 
 from kbtool.answers import Result
 from kbtool.diagnose import related
 from kbtool.diagnose.blame import Verdict
 from kbtool.diagnose.case import Case, seems_stalled
-from kbtool.diagnose.model import LAST_STRETCH_LINES, Log
+from kbtool.diagnose.chains import Chain
+from kbtool.diagnose.model import LAST_STRETCH_LINES
 from kbtool.diagnose.quoting import evidence_for
-from kbtool.diagnose.standing import Candidate, has_finished
+from kbtool.diagnose.standing import Candidate
+from kbtool.diagnose.trouble import Trouble
 from kbtool.diagnose.wordings import Hint, hints_in
 from kbtool.patterns import pattern
 from kbtool.search.index import Index
@@ -23,10 +23,10 @@ from kbtool.search.results import result_for
 LEAD_BONUS = 0.5
 # What a wording adds, in the same way.
 WORDING_BONUS = 0.8
+# In a person's own words, a wording counts in full only where there is this much doubt.
+FULL_DOUBT = 1 / 3
 # A short message, such as a ValueError's, shares a few words with some card by chance.
 FEWEST_SHARED_WORDS = 4
-MOST_PASTED_LINES = 40
-_MOST_TELLING_LINES = 12
 _MOST_BY_WORDS = 8
 
 
@@ -42,7 +42,7 @@ class Reading:
         rank: Callable[[str], list[Ranked]],
     ) -> None:
         self._index, self._case, self._verdict = index, case, verdict
-        self._whole_ranking, self._rank = ranking, rank
+        self._whole_ranking, self._rank, self._trouble = ranking, rank, Trouble(case)
         event = verdict.event
         self._chain = chain = case.chain_of(event) if event and not verdict.is_sure else None
         # A mistake in a program is judged by its own message, and not by the log around it.
@@ -60,7 +60,7 @@ class Reading:
         found = {r.id: related.related_result(self._index, r) for r in by_words[:_MOST_BY_WORDS]}
         # A person's account may name a rare cause in general words, so there its own words decide.
         is_output = self._case.from_log or self._case.attempt.events
-        trust = 1.0 if is_output else min(1.0, 3 * doubt(ranking))
+        trust = 1.0 if is_output else min(1.0, doubt(ranking) / FULL_DOUBT)
         for card, hint in hints.items():
             scores[card] = scores.get(card, 0.0) + best * WORDING_BONUS * hint.weight * trust
             found[card] = self._hinted(hint)
@@ -86,7 +86,7 @@ class Reading:
             return True
         log = self._case.log_of(lead.event)
         is_recent = log.last_line - lead.event.line <= LAST_STRETCH_LINES
-        return self._is_paste or (is_recent and seems_stalled(log))
+        return self._trouble.is_paste or (is_recent and seems_stalled(log))
 
     def _by_words(self) -> tuple[list[Ranked], list[Ranked]]:
         """A ranking by shared words, and the entries in it that share enough to be shown."""
@@ -94,21 +94,10 @@ class Reading:
         if chain and (self._mistake or (from_log and chain.frame)):
             # The rest of the log, such as a scheduler's summary, says nothing of this crash.
             ranking = self._rank(chain.message)
-            is_interrupted = pattern("interrupted").search(chain.leader.message)
-            is_known = self._verdict.candidate is not None
-            if chain.is_plain_mistake or chain.is_own_code or is_interrupted or is_known:
-                return ranking, []
-            close = related.closely_relevant(ranking)
-            return ranking, [each for each in close if len(each.words) >= FEWEST_SHARED_WORDS]
+            return ranking, self._for_a_crash(chain, ranking)
         if from_log and not self._verdict.event:
-            if not self._is_paste:
-                return [], []
-            ranking = self._whole_ranking()
-            if any(map(self._ends_in_failure, self._case.attempt.logs)):
-                return ranking, related.relevant(ranking)
-            # Output that tells of no trouble reaches a high score by length alone.
-            is_stalled = all(map(_stalled_at_start_up, self._case.attempt.logs))
-            return ranking, related.closely_relevant(ranking) if is_stalled else []
+            ranking = self._whole_ranking() if self._trouble.is_paste else []
+            return ranking, self._for_no_failure(ranking) if ranking else []
         ranking = self._whole_ranking()
         is_about_the_field = any(each.subject_words for each in ranking)
         if chain and chain.is_plain_mistake and not (chain.is_slip and is_about_the_field):
@@ -116,51 +105,29 @@ class Reading:
             return ranking, []
         return ranking, related.relevant(ranking)
 
+    def _for_a_crash(self, chain: Chain, ranking: list[Ranked]) -> list[Ranked]:
+        """Nothing for the user's own mistake or a known message, and else only a close match."""
+        is_explained = chain.is_plain_mistake or chain.is_own_code or self._verdict.candidate
+        if is_explained or pattern("interrupted").search(chain.leader.message):
+            return []
+        close = related.closely_relevant(ranking)
+        return [each for each in close if len(each.words) >= FEWEST_SHARED_WORDS]
+
+    def _for_no_failure(self, ranking: list[Ranked]) -> list[Ranked]:
+        if self._trouble.ends_in_failure():
+            return related.relevant(ranking)
+        # Output that tells of no trouble reaches a high score by length alone.
+        return related.closely_relevant(ranking) if self._trouble.stalled_at_start_up() else []
+
     def _hints(self) -> dict[str, Hint]:
         """The weightiest hint for each card."""
         chain = self._chain
-        if self._verdict.is_sure or not (chain or self._is_paste):
+        if self._verdict.is_sure or not (chain or self._trouble.is_paste):
             return {}
-        lines = chain.message.split("\n")[:_MOST_TELLING_LINES] if chain else []
+        lines = chain.message.split("\n") if chain else []
         if not (self._mistake or (chain and chain.frame)):
-            lines += self._troubled_lines
+            lines += self._trouble.lines
         is_own_code = bool(chain and chain.frame and chain.is_own_code)
         hints = hints_in(list(dict.fromkeys(lines)), self._case.attempt.text, is_own_code)
         by_weight = sorted(hints, key=lambda hint: hint.weight)
         return {hint.card: hint for hint in by_weight if self._index.has(hint.card)}
-
-    @cached_property
-    def _troubled_lines(self) -> list[str]:
-        """The last lines that tell of trouble, in logs that do not end in success."""
-        logs = [log for log in self._case.attempt.logs if not has_finished(log)]
-        lines = [line for log in logs for line in self._chosen_lines(log) if _is_troubled(line)]
-        outlived = {event.text for event in self._case.outlived}
-        return [line for line in lines if line not in outlived][-_MOST_TELLING_LINES:]
-
-    def _ends_in_failure(self, log: Log) -> bool:
-        """Whether a line after the last of its work says plainly that something went wrong."""
-        idle = takewhile(lambda line: not pattern("progress").search(line), reversed(log.lines))
-        troubled = (line for line in idle if line in self._troubled_lines)
-        return any(
-            pattern("failing").search(t) and not pattern("metric").search(t) for t in troubled
-        )
-
-    def _chosen_lines(self, log: Log) -> list[str]:
-        return log.lines if self._is_paste else log.ending
-
-    @cached_property
-    def _is_paste(self) -> bool:
-        """Whether the logs are so short that someone probably chose these lines to ask about."""
-        text = b"".join(log.excerpt for log in self._case.attempt.logs)
-        return len(text) <= related.MAX_QUERY_CHARACTERS and text.count(b"\n") <= MOST_PASTED_LINES
-
-
-def _stalled_at_start_up(log: Log) -> bool:
-    return seems_stalled(log) and any(map(pattern("starting_up").search, log.ending))
-
-
-def _is_troubled(line: str) -> bool:
-    harmless = ("warning", "housekeeping", "frame", "quoted", "advice")
-    return bool(pattern("trouble").search(line)) and not any(
-        pattern(name).search(line) for name in harmless
-    )

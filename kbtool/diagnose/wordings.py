@@ -9,6 +9,7 @@ from kbtool.regexes import regex
 VAGUE_WEIGHT = 0.5
 # Each card of a wording counts this share of the one before it.
 NEXT_CARD_WEIGHT = 0.7
+_MOST_LINES = 24
 _MOST_CHARACTERS = 600
 
 
@@ -24,7 +25,7 @@ class Hint(NamedTuple):
 
 def hints_in(lines: Sequence[str], text: str, is_own_code: bool = False) -> Iterator[Hint]:
     """What the wording of these normalised lines points to. `text` is all that came with them."""
-    lines = [line[:_MOST_CHARACTERS] for line in lines]
+    lines = [line[:_MOST_CHARACTERS] for line in lines[:_MOST_LINES]]
     for wording in diagnosis_data("wordings")["wordings"] if lines else ():
         is_offered = wording.get("in_own_code") or not is_own_code
         if is_offered and (line := first_fit(wording, lines, text)):

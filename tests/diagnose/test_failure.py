@@ -265,3 +265,65 @@ def test_an_unusual_exception_is_found_in_a_storm_of_tracebacks(diagnose):
     fatal = traceback("pipeline.StageAborted: no rows", prefix="[rank0]: ")
     answer = diagnose(*storm, *fatal, *storm[:70], timeout(1))
     assert answer.failure.text == "pipeline.StageAborted: no rows"
+
+
+CELL = [
+    "KeyError                                  Traceback (most recent call last)",
+    "File /users/ab/train.py:22, in step(batch)",
+    '---> 22 target = batch["label"]',
+    "",
+    "KeyError: 'label'",
+]
+
+
+def test_ipythons_header_is_not_taken_for_a_prefix(diagnose):
+    failure = diagnose(*CELL).failure
+    assert (failure.text, failure.frame.line) == ("KeyError: 'label'", 22)
+
+
+def test_a_notebook_runner_passes_on_its_cells_error(diagnose):
+    message = "nbclient.exceptions.CellExecutionError: An error occurred while executing a cell:"
+    failure = diagnose(*traceback(message, LIBRARY), "", "train()", "", *CELL).failure
+    assert failure.text.startswith("KeyError: 'label'")
+
+
+@pytest.mark.parametrize(
+    ("error", "ending"),
+    [
+        (
+            "[gpu01:542] *** An error occurred in MPI_Waitall",
+            "slurmstepd: error: *** STEP 7.0 ON gpu01 CANCELLED AT 2026-03-02T10:00:00 ***",
+        ),
+        (
+            "CUDA error (launch_template.h:188): invalid argument",
+            "RuntimeError: Engine core initialization failed. See root cause above.",
+        ),
+        ("Unit 9 Error on OPEN: prod.rst", "MPI_ABORT was invoked on rank 0 in communicator W"),
+        ('Exception in thread "main" java.lang.NullPointerException', EXITED),
+    ],
+)
+def test_an_error_just_above_a_summary_is_the_failure(diagnose, error, ending):
+    answer = diagnose(*steps(2), error, ending)
+    assert answer.failure.text in error
+    assert not answer.confident
+
+
+def test_a_step_that_srun_ended_after_one_task_left_is_not_blamed_on_slurm(diagnose):
+    cancelled = "slurmstepd: error: *** STEP 7.0 ON gpu01 CANCELLED AT 2026-03-02T10:00:00 ***"
+    assert cause(diagnose("srun: First task exited 60s ago", cancelled)) is None
+
+
+def test_a_failed_test_in_dash_does_not_hide_a_later_cause(diagnose):
+    answer = diagnose("run.sh: 74: [: gpu: unexpected operator", *traceback(OOM))
+    assert cause(answer) == "cuda-out-of-memory"
+
+
+def test_a_job_that_did_not_complete_successfully_has_not_finished(diagnose):
+    lines = ["Exiting because a job execution failed. Look above for error message"]
+    lines += ["WorkflowError:", "At least one job did not complete successfully."]
+    assert diagnose(*lines).results[0].id == "workflow-step-failed"
+
+
+def test_a_capital_outside_ascii_is_found_in_a_long_log(diagnose):
+    line, killed = "\u0441\u0442\u0440\u043e\u043a\u0430", "\u0423\u0431\u0438\u0442\u043e"
+    assert cause(diagnose(f"job.sh: {line} 9: 2192 {killed} python a.py")) == "slurm-out-of-memory"
