@@ -2,14 +2,19 @@
 
 import random
 import re
+import runpy
+from itertools import islice
+from pathlib import Path
 
 import pytest
 from log_samples import OOM
 
+from kbtool.corpus.load import load_corpus
 from kbtool.diagnose.readers.cleaning import cleaned
 from kbtool.diagnose.readers.lines import LineReader
 from kbtool.diagnose.readers.log import read_log
-from kbtool.text import ESCAPE_SEQUENCE, TYPOGRAPHIC
+from kbtool.locations import bundled_roots
+from kbtool.text import ESCAPE_SEQUENCE, TYPOGRAPHIC, normalise
 
 CODES = ["\x1b[36m", "\x1b[0m", "\x1b[1;31m", "\x1b[m", "\x1b[K", "\x1b(B", "\x1b]0;title\x07"]
 ADDRESSED = "n1:4:5 [0] NCCL INFO comm 0x{:012x} rank 0 nranks 2 cudaDev 0 - Init COMPLETE"
@@ -45,3 +50,21 @@ def test_an_error_is_found_among_lines_that_differ_in_an_address(index):
     found = events(index, lines, True)
     assert found == events(index, lines, False)
     assert 101 in [line for line, _, _ in found]
+
+
+@pytest.mark.parametrize("name", ["warning", "vllm", "error-metric"])
+def test_no_signature_makes_every_line_of_an_ordinary_log_worth_reading(index, name):
+    shapes = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "log_shapes.py"))
+    shape, reader = shapes["SHAPES"][name], LineReader(index)
+    text = "".join(islice(shape.body(random.Random(0), shape.ranks), 20))
+    lines = [normalise(line) for line in text.splitlines()]
+    assert [line for line in lines if not reader.read(line, 0).is_plain] == []
+
+
+def test_a_signature_with_a_number_is_found_after_its_shape_has_been_seen(index):
+    for entry in load_corpus(bundled_roots()).entries.values():
+        for example in (text for each in entry.signatures for text in each.matches[:1]):
+            line = normalise(example.splitlines()[-1])
+            fresh, taught = LineReader(index), LineReader(index)
+            taught.read(re.sub(r"\d", "7", line), 0)
+            assert taught.read(line, 0).matches == fresh.read(line, 0).matches, line

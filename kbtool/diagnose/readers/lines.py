@@ -110,6 +110,8 @@ class LineReader:
                 *(numbers for literal, numbers in self._with_digits if literal in lowered)
             )
         varying = {n for n in candidates if _depends_on_numbers(self.index.matcher(n))}
+        candidates -= {n for n in varying if not _may_match(self.index.matcher(n), text, start)}
+        varying &= candidates
         matches = [
             (number, found[0])
             for number in sorted(candidates - varying)
@@ -207,6 +209,19 @@ def _depends_on_numbers(matcher: Matcher) -> bool:
     """Whether two lines that differ only in their digits can differ for this signature."""
     without_counts = re.sub(r"\{[\d,]+\}", "", f"{matcher.pattern} {matcher.unless or ''}")
     return bool(re.search(r"\d|\(\?P<", without_counts))
+
+
+def _may_match(matcher: Matcher, text: str, start: int) -> bool:
+    """Whether the signature could match this line with some other digits in it.
+
+    Without this, a signature with a number and a common needle would have every such line read.
+    """
+    # Digits cannot be made 0 in a negation, an escape or a group's name.
+    if re.search(r"\(\?<?!|\[\^[^\]]*\d|\\[\dxu]|\(\?P<\w*\d", matcher.pattern):
+        return True
+    zeroed = compiled(re.sub(r"(\{[\d,]+\})|\d", lambda m: m[1] or "0", matcher.pattern))
+    shape = re.sub("[1-9]", "0", text)
+    return bool(zeroed.search(shape) or zeroed.search(shape[start:]))
 
 
 def _first_capture(name: str, text: str) -> slice:
