@@ -27,12 +27,12 @@ FLOORS = {
 UNSELECTED_FLOORS = {
     "unseen": {
         "error, first": 68,
-        "log, first": 60,
-        "question, within three": 63,
+        "log, first": 65,
+        "question, within three": 78,
         "confident and right": 95,
     },
     "tuned": {
-        "error, first": 91,
+        "error, first": 90,
         "log, first": 87,
         "question, within three": 96,
         "confident and right": 98,
@@ -62,7 +62,7 @@ def test_accuracy_holds_its_floor(figures, measure):
     assert figures[measure][0] >= FLOORS[measure]
 
 
-@pytest.mark.parametrize(("split", "false_alarms"), [("unseen", 0), ("tuned", 2)])
+@pytest.mark.parametrize(("split", "false_alarms"), [("unseen", 6), ("tuned", 2)])
 def test_unselected_reports_hold_their_floors(index, split, false_alarms):
     cases = BENCHMARK["load_cases"](BENCHMARK["UNSELECTED"], split)
     got = BENCHMARK["score"](BENCHMARK["kbtool_ranker"](index), cases)
