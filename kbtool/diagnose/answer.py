@@ -46,7 +46,9 @@ class Diagnosis:
         self, index: Index, attempt: Attempt, site: str, from_log: bool = True, question: str = ""
     ) -> None:
         self._index, self._attempt, self._site, self._question = index, attempt, site, question
-        self.case = Case(attempt, from_log, lambda: {each.id: each.score for each in self.ranking})
+        self.case = Case(
+            attempt, from_log, lambda: {each.id: each.word_score for each in self.ranking}
+        )
         self.verdict = judge(self.case)
 
     @cached_property

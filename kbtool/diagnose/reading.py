@@ -54,12 +54,15 @@ class Reading:
         """The leads that bear on the failure, and the cards that its text points to, best first."""
         leads = {card: lead for card, lead in leads.items() if self._bears_on_it(lead[0])}
         ranking, by_words = self._by_words()
+        is_output = self._case.from_log or self._case.attempt.events
         hints = self._hints()
+        if not (is_output or any(each.subject_words for each in ranking)):
+            # A person may say of anything that it is stuck or has failed.
+            hints = {c: hint for c, hint in hints.items() if not pattern("prose").search(hint.line)}
         scores = {each.id: each.score for each in ranking}
         best = max(scores.values(), default=1.0)
         found = {r.id: related.related_result(self._index, r) for r in by_words[:_MOST_BY_WORDS]}
         # A person's account may name a rare cause in general words, so there its own words decide.
-        is_output = self._case.from_log or self._case.attempt.events
         trust = 1.0 if is_output else min(1.0, doubt(ranking) / FULL_DOUBT)
         for card, hint in hints.items():
             scores[card] = scores.get(card, 0.0) + best * WORDING_BONUS * hint.weight * trust
@@ -72,11 +75,13 @@ class Reading:
 
     def _hinted(self, hint: Hint) -> Result:
         attempt = self._case.attempt
-        events = [event for event in attempt.events if hint.line and hint.line in event.text]
+        events = [event for event in attempt.events if hint.line in event.text]
         return replace(
             result_for(self._index, hint.card),
             why=f"its wording tells of {hint.tells_of}",
-            evidence=tuple(evidence_for(attempt, event) for event in events[:1]),
+            evidence=tuple(
+                evidence_for(attempt, event) for event in events[:1] if not hint.is_vague
+            ),
         )
 
     def _bears_on_it(self, lead: Candidate) -> bool:

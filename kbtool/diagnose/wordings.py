@@ -19,8 +19,9 @@ class Hint(NamedTuple):
     card: str
     tells_of: str
     weight: float
-    # The line that has the wording, or "" for a vague one, which is not worth quoting.
+    # The line that has the wording.
     line: str
+    is_vague: bool
 
 
 def hints_in(lines: Sequence[str], text: str, is_own_code: bool = False) -> Iterator[Hint]:
@@ -29,9 +30,10 @@ def hints_in(lines: Sequence[str], text: str, is_own_code: bool = False) -> Iter
     for wording in diagnosis_data("wordings")["wordings"] if lines else ():
         is_offered = wording.get("in_own_code") or not is_own_code
         if is_offered and (line := first_fit(wording, lines, text)):
-            weight, line = (VAGUE_WEIGHT, "") if wording.get("is_vague") else (1.0, line)
+            is_vague = wording.get("is_vague", False)
             for place, card in enumerate(wording["cards"]):
-                yield Hint(card, wording["tells_of"], weight * NEXT_CARD_WEIGHT**place, line)
+                weight = (VAGUE_WEIGHT if is_vague else 1.0) * NEXT_CARD_WEIGHT**place
+                yield Hint(card, wording["tells_of"], weight, line, is_vague)
 
 
 def first_fit(wording: dict[str, Any], lines: Sequence[str], text: str) -> str:

@@ -117,3 +117,7 @@ def test_a_symptom_that_names_a_rare_cause_is_not_buried_by_a_common_one(index):
 
 def test_a_hang_in_a_program_that_no_card_names_offers_the_triage(index):
     assert "hang-triage" in offered(answer_text(index, "Zorbl gets stuck on my eight A100s"))
+
+
+def test_a_wording_in_a_persons_own_words_needs_a_word_of_the_field(index):
+    assert answer_text(index, "my car is stuck in the mud").results == ()
