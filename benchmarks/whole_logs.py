@@ -41,9 +41,9 @@ def _has_card_for_words(answer: Answer) -> bool:
 
 
 def _bug_marks(case: Case, answer: Answer) -> dict[str, bool]:
-    failure = answer.failure
+    failure, error = answer.failure, " ".join(case["exception"].split())
     found = {
-        "own code: right error": failure is not None and case["exception"] in failure.text,
+        "own code: right error": failure is not None and error in failure.text,
         "own code: confident card": answer.confident,
         "own code: a card for shared words": _has_card_for_words(answer),
     }
@@ -57,6 +57,7 @@ def _bug_marks(case: Case, answer: Answer) -> dict[str, bool]:
 def _other_marks(case: Case, answer: Answer) -> dict[str, bool]:
     is_right = any(result.id in (case["cause"], *case["also"]) for result in answer.results[:1])
     found = {"other: first card right": is_right, "other: confident": answer.confident}
+    found["other: a failure named"] = answer.failure is not None
     if answer.confident:
         found["other, confident: right"] = is_right
     if case["cause"]:

@@ -77,13 +77,17 @@ def doubtful_cause(case: Case) -> Verdict | None:
     """A message with several causes, or a failed set-up step that may not have mattered."""
     for candidate in case.standing(Standing.DOUBTFUL):
         event, log = candidate.event, case.log_of(candidate.event)
-        went_on = log.progress_after(event) or _script_went_on(case, event)
+        is_tidying = pattern("housekeeping").search(event.text)
+        went_on = log.progress_after(event) or is_tidying or _script_went_on(case, event)
         stopped = not case.from_log or (log.ends_near(event) and not went_on)
         is_set_up = candidate.matcher.role == "setup"
         if is_set_up and case.from_log:
             last = last_error(case)
             is_later = last and last.event and not is_before(last.event, event)
             return Verdict(last.event if last and is_later else None, candidate)
+        if not stopped and (last := last_error(case)) and last.event:
+            own = (c for c in case.standing(Standing.DOUBTFUL) if c.event is last.event)
+            return Verdict(last.event, next(own, candidate))
         return Verdict(event if stopped else None, candidate, is_sure=is_set_up)
     return None
 

@@ -16,12 +16,15 @@ from kbtool.diagnose.model import (
     Log,
 )
 from kbtool.diagnose.readers.prefixes import message_of
+from kbtool.diagnose.readers.stamps import minutes_spanned
 from kbtool.patterns import alternatives, linked, pattern
 from kbtool.search.signatures import Matcher
 
 # Unlabelled ranks that crash in turn can look like one process that fails again and again.
 _ROUTINE_ROUNDS = 3
 _ROUTINE_ROUNDS_UNLABELLED = 10
+# Longer than a program takes to shut down.
+_LONG_LIFE_MINUTES = 5
 
 
 class Standing(IntEnum):
@@ -155,6 +158,8 @@ class Weighing:
         later = [other for other in self.follow_ons if other.last_line > event.last_line]
         if not all(map(self.ran_to_the_end_after, later)):
             return False
+        if event.details.was_caught is not False and lived_on_after(self.log, event):
+            return True
         worked = progress >= needed if is_crash else progress > 0 or event.was_handled
         ran_on = progress >= SUSTAINED_PROGRESS and event.details.was_caught is not False
         return ran_on or (worked and self.finished)
@@ -186,6 +191,17 @@ def shows_life_after(log: Log, event: Event) -> bool:
     # A mark that the message bears too may be its own program's, or a prefix on every line.
     signs = [sign for sign in alternatives("sign_of_life") if not sign.search(event.text)]
     return any(sign.search(line) for line in later for sign in signs)
+
+
+def lived_on_after(log: Log, event: Event) -> bool:
+    """Whether a program logged calmly for minutes after this message, and up to the log's end."""
+    following = (each for each in log.events if each.last_line > event.last_line)
+    is_calm = all(each.kind is Kind.OUTPUT or each.is_warning for each in following)
+    if not (is_calm and shows_life_after(log, event)):
+        return False
+    later = takewhile(lambda line: line != event.text, reversed(log.lines))
+    calm = (line for line in later if pattern("sign_of_life").search(line))
+    return minutes_spanned(calm) >= _LONG_LIFE_MINUTES
 
 
 def is_routine(event: Event) -> bool:

@@ -11,7 +11,7 @@ from kbtool.patterns import pattern
 MOST_PASTED_LINES = 40
 MOST_LINES = 12
 _MOST_LOGS = 20
-_HARMLESS = ("warning", "housekeeping", "frame", "quoted", "advice")
+_HARMLESS = ("warning", "housekeeping", "frame", "quoted", "advice", "informative")
 
 
 class Trouble:

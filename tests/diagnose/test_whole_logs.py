@@ -258,3 +258,131 @@ def test_a_mark_on_every_line_is_no_sign_of_life(diagnose):
 def test_a_banner_that_another_process_cut_short_is_no_error(diagnose):
     cut = "slurmstepd: error: *** STEP 7.0 ON gpu001 Csaving the optimiser"
     assert cause(diagnose(cut, TIME_LIMIT)) == "slurm-time-limit-reached"
+
+
+@pytest.mark.parametrize(
+    ("complaint", "is_failure"),
+    [
+        ("rm: cannot remove 'checkpoints/old': No such file or directory", False),
+        ("ls: cannot access out/net.1: No such file or directory", False),
+        ("mkdir: cannot create directory 'out': File exists", False),
+        ("mv: cannot stat '*.pt': No such file or directory", False),
+        ("slurmstepd: error: Cannot write to cgroup.procs for (null)", False),
+        ("cp: cannot stat 'input.dat': No such file or directory", True),
+        ("mkdir: cannot create directory 'out': Permission denied", True),
+    ],
+)
+def test_a_scripts_tidying_is_no_failure(diagnose, complaint, is_failure):
+    assert bool(diagnose("Modules are loaded", complaint).failure) is is_failure
+
+
+def lsf_report(outcome, where):
+    return [
+        "-" * 60,
+        "Sender: LSF System <lsfadmin@node1>",
+        "Subject: Job 7: <fit> in cluster <farm>",
+        "",
+        outcome,
+        "",
+        f"The output (if any) {where}",
+        "",
+    ]
+
+
+@pytest.mark.parametrize("newline", ["", "\r"])
+@pytest.mark.parametrize("where", ["is above this job summary.", "follows:"])
+def test_lsf_reports_divide_the_jobs_in_one_file(diagnose, where, newline):
+    def job(output, outcome):
+        report = lsf_report(outcome, where)
+        lines = [*report, *output] if where == "follows:" else [*output, *report]
+        return [line + newline for line in lines]
+
+    good = job(["42 rows"], "Successfully completed.")
+    bad = job(traceback("KeyError: 'label'"), "Exited with exit code 1.")
+    mended = diagnose(*good, *good, *bad, *good)
+    assert mended.failure is None
+    assert any("KeyError" in note for note in mended.notes)
+    assert "KeyError" in diagnose(*good, *bad).failure.text
+
+
+def test_a_launchers_buffered_notice_starts_no_new_run(diagnose):
+    answer = diagnose(
+        *traceback("KeyError: 'label'"),
+        "subprocess.CalledProcessError: Command '['python']' returned non-zero exit status 1.",
+        "*" * 41,
+        "Setting OMP_NUM_THREADS environment variable for each process to be 1 in default",
+    )
+    assert "KeyError" in answer.failure.text
+
+
+@pytest.mark.parametrize(("last_minute", "is_failure"), [(11, True), (40, False)])
+def test_an_error_is_outlived_by_minutes_of_calm_logging(diagnose, last_minute, is_failure):
+    answer = diagnose(
+        "Traceback (most recent call last):",
+        f'  File "{PACKAGES}/server/web.py", line 9, in handle',
+        "RuntimeError: the request has no body",
+        "[I 2026-03-26 10:10:00.094 Server] 200 GET /status",
+        f"[I 2026-03-26 10:{last_minute}:00.094 Server] 200 GET /status",
+    )
+    assert bool(answer.failure) is is_failure
+
+
+@pytest.mark.parametrize(
+    ("lines", "place"),
+    [
+        (
+            [
+                'ERROR: LoadError: KeyError: key "spin" not found',
+                "Stacktrace:",
+                " [1] getindex(g::Group, name::String)",
+                "   @ JLD2 ~/.julia/packages/JLD2/15Kr7/src/groups.jl:100",
+                " [2] top-level scope",
+                "   @ /users/ab/gather.jl:46",
+            ],
+            ("/users/ab/gather.jl", 46),
+        ),
+        (
+            [
+                "Index exceeds array bounds.",
+                "",
+                "Error in cluster (line 38)",
+                "part = A(first:last);",
+                "",
+                "Error in run (line 91)",
+            ],
+            ("cluster", 38),
+        ),
+        (
+            [
+                "\u2502  /users/ab/model.py:4      \u2502",
+                "\u2502     from operator import * \u2502",
+                "SyntaxError: import * only allowed at module level",
+            ],
+            ("/users/ab/model.py", 4),
+        ),
+    ],
+)
+def test_the_place_is_read_from_julia_matlab_and_rich(diagnose, lines, place):
+    frame = diagnose(*lines).failure.frame
+    assert (frame.path, frame.line) == place
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "mpirun noticed that process rank 3 with PID 0 on node n5 exited on signal 6 (Aborted).",
+        "=   BAD TERMINATION OF ONE OF YOUR APPLICATION PROCESSES",
+        "Exited with exit code 1.",
+        "make: *** [Makefile:8: solver.o] Error 1",
+        "In 'run.yaml': Could not find 'model/deep'",
+        "     Error in routine davcio (10):",
+    ],
+)
+def test_a_log_that_ends_in_a_plain_sign_of_failure_has_one(diagnose, ending):
+    assert diagnose("42 rows", ending).failure.text in " ".join(ending.split())
+
+
+def test_the_last_error_is_named_when_an_earlier_lead_was_outlived(diagnose):
+    rows = [f"row {n}" for n in range(60)]
+    answer = diagnose("cat: notes.txt: No such file or directory", *rows, "FATAL: mesh is folded")
+    assert "folded" in answer.failure.text

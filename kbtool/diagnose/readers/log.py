@@ -12,7 +12,7 @@ from kbtool.diagnose.readers.lines import Line, LineReader
 from kbtool.diagnose.readers.page import Page
 from kbtool.diagnose.readers.pieces import Span, Window, windows
 from kbtool.diagnose.readers.progress import Progress
-from kbtool.diagnose.readers.runs import Runs
+from kbtool.diagnose.readers.runs import Runs, next_jobs
 from kbtool.diagnose.readers.selection import PASTE_BYTES, Selection
 
 MOST_RUNS = 20
@@ -84,12 +84,16 @@ class _Reading:
         else:
             lines, fact_lines = self._selection.lines_with(needles, self._facts.clues)
         passed = window.start
-        for span in sorted({*lines, *fact_lines}) if fact_lines else lines:
+        starts = {(start, start) for start in next_jobs(window)}
+        for span in sorted({*lines, *fact_lines, *starts}) if fact_lines or starts else lines:
             line = lines.get(span)
             if line and (line.kind in _ENDINGS or self._selection.is_event(span, line)):
                 self._pass_over(passed, *span)
                 self._record(span, line)
                 passed = span[1]
+            elif starts and span in starts:
+                self._pass_over(passed, span[0], passed)
+                self._restart(passed := span[0])
             elif self._boundaries.can_restart:
                 # A fact must not go to a run that has ended.
                 self._pass_over(passed, span[0], span[0])

@@ -6,11 +6,13 @@ from kbtool.diagnose.model import SOME_PROGRESS, SUSTAINED_PROGRESS, Kind
 from kbtool.diagnose.readers.lines import Line
 from kbtool.diagnose.readers.pieces import Window
 from kbtool.diagnose.readers.prefixes import message_of
-from kbtool.patterns import pattern
+from kbtool.diagnose.readers.stamps import time_stamps
+from kbtool.patterns import alternatives, pattern
 from kbtool.text import normalise
 
 _SHORTEST_OPENING = 10
 _OPENING_BYTES = 64 << 10
+_LSF_REPORT = b"The output (if any) "
 
 
 class Runs:
@@ -19,6 +21,7 @@ class Runs:
     def __init__(self, first: Window) -> None:
         self._head = first.piece[:_OPENING_BYTES]
         self._opening: bytes | None = None
+        self._launcher_announces_runs = False
         self.start_anew()
 
     def start_anew(self) -> None:
@@ -32,6 +35,7 @@ class Runs:
         self.has_crashed = True
         if self._opening is None:
             self._opening = _opening(self._head[:offset])
+            self._launcher_announces_runs = bool(_launch_in(self._head[:offset]))
         if line.kind is Kind.BANNER and pattern("run_end").search(line.text):
             is_final = pattern("job_end").search(line.text)
             self._restarted_at = progress + (SOME_PROGRESS if is_final else SUSTAINED_PROGRESS)
@@ -40,9 +44,10 @@ class Runs:
     def restart_in(self, output: bytes) -> int | None:
         """Where in this output the first line of a new run starts, if it holds one."""
         starts = [output.find(self._opening)] if self._opening else []
-        if self._restarted_at is not None:
-            found = re.search(pattern("run_start").pattern.encode(), output)
-            starts += [found.start()] if found else []
+        if self._restarted_at is not None and (found := _launch_in(output)):
+            # A launcher that prints this unstamped may hold it in a buffer until it exits.
+            is_bare = output.endswith(b"*\n", 0, found.start())
+            starts += [found.start()] if self._launcher_announces_runs or not is_bare else []
         first = min((position for position in starts if position >= 0), default=None)
         return None if first is None else output.rfind(b"\n", 0, first) + 1
 
@@ -57,6 +62,22 @@ class Runs:
         return is_crash or bool(pattern("job_end").search(line.text))
 
 
+def next_jobs(window: Window) -> list[int]:
+    """Where in this window's piece another job's output starts, by the scheduler's reports."""
+    if not window.is_near(_LSF_REPORT):
+        return []
+    ends = (
+        found.end()
+        for each in alternatives("next_job")
+        for found in re.finditer(each.pattern.encode(), window.data)
+    )
+    return sorted(end for end in ends if window.start < end <= window.end)
+
+
+def _launch_in(output: bytes) -> re.Match[bytes] | None:
+    return re.search(pattern("run_start").pattern.encode(), output)
+
+
 def _opening(head: bytes) -> bytes:
     """The words of the log's first line, if nothing else before the first failure repeats them."""
     first = normalise(head.lstrip().partition(b"\n")[0][:400].decode(errors="ignore"))
@@ -65,6 +86,8 @@ def _opening(head: bytes) -> bytes:
     is_telling = not any(
         pattern(name).search(first) for name in ("progress", "traceback", "frame", "speaker")
     )
+    if head.count(words.encode()) > 1 and not time_stamps(first):
+        words = message
     is_unique = len(words) >= _SHORTEST_OPENING and head.count(words.encode()) == 1
     # A program puts its name before each of its complaints, not only before the first.
     is_name = words.endswith(":") and " " not in words

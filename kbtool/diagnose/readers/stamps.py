@@ -1,6 +1,7 @@
 """Reading the time stamps of a line."""
 
 import re
+from collections.abc import Iterable
 
 from kbtool.patterns import alternatives
 
@@ -21,3 +22,14 @@ def time_stamps(text: str) -> list[str]:
             number = int(month) if month.isdecimal() else _MONTHS.index(month) // 3 + 1
             stamps.setdefault(found.end(), f"{number:02}-{int(day):02} {clock.replace(',', '.')}")
     return [stamps[end] for end in sorted(stamps)]
+
+
+def minutes_spanned(lines: Iterable[str]) -> int:
+    """Roughly how far apart the first and the last of these lines' stamps are."""
+    stamps = [stamp for line in lines for stamp in time_stamps(line)[:1]]
+    return abs(_minute(stamps[0]) - _minute(stamps[-1])) if stamps else 0
+
+
+def _minute(stamp: str) -> int:
+    month, day, hour, minute = map(int, re.findall(r"\d+", stamp)[:4])
+    return ((31 * month + day) * 24 + hour) * 60 + minute
