@@ -36,7 +36,7 @@ def _healthy_marks(answer: Answer) -> dict[str, bool]:
 
 def _has_card_for_words(answer: Answer) -> bool:
     return any(
-        each.why.startswith(("shares the words", "it answered reports")) for each in answer.results
+        each.why.startswith(("shares the words", "it answers messages")) for each in answer.results
     )
 
 

@@ -15,16 +15,14 @@ from kbtool.diagnose.trouble import Trouble
 from kbtool.diagnose.wordings import Hint, hints_in
 from kbtool.patterns import pattern
 from kbtool.search.index import Index
-from kbtool.search.rank import Ranked, doubt
+from kbtool.search.rank import FULL_DOUBT, Ranked, doubt
 from kbtool.search.results import result_for
 
 # What a `possible` signature adds to a BM25 score, as a share of the best one; twice
 # that if its context holds too.
 LEAD_BONUS = 0.5
 # What a wording adds, in the same way.
-WORDING_BONUS = 0.8
-# In a person's own words, a wording counts in full only where there is this much doubt.
-FULL_DOUBT = 1 / 3
+WORDING_BONUS = 0.55
 # A short message, such as a ValueError's, shares a few words with some card by chance.
 FEWEST_SHARED_WORDS = 4
 _MOST_BY_WORDS = 8

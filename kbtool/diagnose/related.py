@@ -79,7 +79,7 @@ def close_candidates(results: Sequence[Result], ranking: list[Ranked]) -> tuple[
 def related_result(index: Index, ranked: Ranked) -> Result:
     why = f"shares the words {', '.join(ranked.words[:5])}"
     if ranked.learnt > ranked.word_score or not ranked.words:
-        why = "it answered reports that were worded like this"
+        why = "it answers messages that are worded like this"
     return replace(result_for(index, ranked.id, ranked.section), why=why)
 
 

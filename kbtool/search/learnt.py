@@ -1,9 +1,10 @@
-"""What public reports teach about words: a linear model from a text's terms to entries.
+"""What labelled messages teach about words: a linear model from a text's terms to entries.
 
 benchmarks/learn.py fits it, and writes knowledge/learnt.tsv.
 """
 
 import math
+import struct
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
@@ -12,15 +13,20 @@ from kbtool.search.index import Index
 
 # The file holds whole numbers, which are this many times the weights.
 SCALE = 100
+# An entry's number and its scaled weight. Packed rows load far faster than dictionaries.
+_PAIR = struct.Struct("<Hh")
+# The row that lists the entries. No term is empty.
+_IDS = ""
 
 
-def learnt_table(ids: Collection[str]) -> dict[str, dict[str, float]]:
+def learnt_table(ids: Collection[str]) -> dict[str, object]:
     """Each term's weight for each of these entries, for the index to store."""
-    table: dict[str, dict[str, float]] = defaultdict(dict)
+    numbers = {id_: number for number, id_ in enumerate(ids)}
+    table: dict[str, bytes] = defaultdict(bytes)
     for id_, term, weight in read_weights((bundled("knowledge") / "learnt.tsv").read_text("utf-8")):
-        if id_ in ids:
-            table[term][id_] = weight / SCALE
-    return table
+        if id_ in numbers:
+            table[term] += _PAIR.pack(numbers[id_], weight)
+    return {**table, _IDS: list(numbers)}
 
 
 def read_weights(text: str) -> Iterator[tuple[str, str, int]]:
@@ -32,9 +38,10 @@ def read_weights(text: str) -> Iterator[tuple[str, str, int]]:
 
 
 def learnt_scores(index: Index, terms: Collection[str]) -> dict[str, float]:
-    """Roughly, the share of reports worded like this that each entry answered."""
-    scores: dict[str, float] = defaultdict(float)
+    """Roughly, the share of messages worded like this that each entry answers."""
+    sums: dict[int, int] = defaultdict(int)
     for term in terms:
-        for id_, weight in (index.row("learnt", term) or {}).items():
-            scores[id_] += weight / math.sqrt(len(terms))
-    return scores
+        for number, weight in _PAIR.iter_unpack(index.row("learnt", term) or b""):
+            sums[number] += weight
+    ids = index.row("learnt", _IDS)
+    return {ids[number]: total / SCALE / math.sqrt(len(terms)) for number, total in sums.items()}

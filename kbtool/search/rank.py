@@ -39,6 +39,8 @@ SHORTLIST = 40
 # A learnt score of 1 adds up to this many times the best BM25 score.
 LEARNT_WEIGHT = 7.5
 MOST_LEARNT = 5
+# With less `doubt` than this, typed words are probably a person's account of one cause.
+FULL_DOUBT = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,8 @@ class Ranked:
     subject_words: int
     # The part of `score` that is learnt from reports, and not from the entry's own words.
     learnt: float = 0.0
+    # Roughly, the share of messages worded like the query that the entry answers.
+    learnt_share: float = 0.0
 
     @property
     def word_score(self) -> float:
@@ -162,6 +166,9 @@ def _with_learnt(ranking: list[Ranked], learnt: dict[str, float]) -> list[Ranked
     So they cannot bury a rare cause, or a group's own card, that a query describes well.
     """
     weight = LEARNT_WEIGHT * doubt(ranking) * (ranking[0].score if ranking else 0.0)
-    added = [(each, weight * learnt.get(each.id, 0.0)) for each in ranking]
-    ranking = [replace(each, score=each.score + gain, learnt=gain) for each, gain in added]
+    ranking = [
+        replace(each, score=each.score + weight * share, learnt=weight * share, learnt_share=share)
+        for each in ranking
+        for share in [learnt.get(each.id, 0.0)]
+    ]
     return sorted(ranking, key=lambda each: -each.score)

@@ -48,7 +48,7 @@ def test_the_stored_patterns_match_as_freshly_compiled_ones(index):
     ],
 )
 def test_an_unknown_programs_wording_leads_to_its_card_without_confidence(diagnose, line, card):
-    answer = diagnose("reading the input", line)
+    answer = diagnose("zorbl 2.1", line)
     assert (answer.confident, offered(answer)[0]) == (False, card)
 
 

@@ -1,0 +1,65 @@
+"""Leading with the card that answers most messages worded alike."""
+
+import pytest
+from log_samples import MAIN, traceback
+
+import kbtool
+from kbtool.diagnose.query import answer_text
+
+EXPIRED = "zorbl error: the license has expired"
+CARD = """\
+---
+id: lab-solver-key
+title: The lab's solver needs this year's key file
+version: 1
+signatures:
+  - pattern: 'zorbl error'
+    strength: possible
+    matches: ['zorbl error: no key']
+    near_misses: ['zorbl started']
+symptoms: [the solver wants a key]
+sources: [https://example.org/solver]
+---
+The key is renewed each year.
+
+## Confirm
+
+Read its date.
+
+## Fix
+
+Copy the new one.
+
+## Avoid
+
+Do not edit it.
+"""
+
+
+def test_a_message_that_shares_few_words_with_its_card_still_finds_it(index):
+    answer = answer_text(index, EXPIRED)
+    assert (answer.confident, answer.results[0].id) == (False, "licence-checkout-failed")
+
+
+def test_it_displaces_a_signature_with_several_causes(index):
+    answer = answer_text(
+        index, "ERROR: died with ret 35072 No such file or directory at Pipeliner.pm"
+    )
+    assert [each.id for each in answer.results[:2]] == [
+        "slurm-out-of-memory",
+        "storage-path-missing",
+    ]
+    assert not answer.confident
+
+
+def test_it_never_displaces_a_groups_own_card(tmp_path, monkeypatch):
+    (tmp_path / "lab-solver-key.md").write_text(CARD)
+    monkeypatch.setenv("KBTOOL_PATH", str(tmp_path))
+    assert kbtool.ask(EXPIRED).results[0].id == "lab-solver-key"
+
+
+@pytest.mark.parametrize("name", ["ValueError", "AssertionError"])
+def test_it_offers_nothing_for_the_programs_own_mistake(diagnose, name):
+    answer = diagnose(*traceback(f"{name}: the license has expired", MAIN))
+    assert answer.failure.is_own_code
+    assert answer.results == ()
