@@ -9,7 +9,7 @@ from kbtool.diagnose.analysers.figures import Finding, read_figures
 from kbtool.diagnose.blame import judge
 from kbtool.diagnose.case import Case
 from kbtool.diagnose.codes import find_code, with_code
-from kbtool.diagnose.likeliest import with_likeliest_first
+from kbtool.diagnose.likeliest import Likeliest
 from kbtool.diagnose.model import Attempt, Job, Kind
 from kbtool.diagnose.quoting import evidence_for
 from kbtool.diagnose.reading import Reading
@@ -96,9 +96,10 @@ class Diagnosis:
         results = {result.id: result for result in self.first_results}
         for result in self._further_results(limit):
             results.setdefault(result.id, result)
-        ordered = with_likeliest_first(
-            self._index, self.case, self.verdict, list(results.values()), lambda: self.ranking
+        likeliest = Likeliest(
+            self._index, self.case, self.verdict, lambda: self.ranking, self._rank
         )
+        ordered = likeliest.put_first(list(results.values()))
         is_sure = self.verdict.is_sure
         if ordered and not (self.case.from_log or self.case.candidates or self.case.errors):
             is_sure = related.answers_question(ordered[0], self.ranking)

@@ -18,6 +18,8 @@ from kbtool.patterns import linked, pattern
 
 _TEARDOWN_LINES = 30
 _LINES_TO_A_BANNER = 4
+# Room for a step's command and the ends of its outputs.
+_SUMMARY_LINES = 200
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,21 @@ def error_before_the_end(case: Case) -> Verdict | None:
     return Verdict(_first_of_last(errors)) if errors else None
 
 
+def error_in_a_summary(case: Case) -> Verdict | None:
+    """A message with several causes that a workflow tool quotes in its report of a failed step."""
+    sign = _first_sign(case)
+    if not (sign and sign.event and sign.candidate and sign.candidate.card in linked("summaries")):
+        return None
+    quoted = (
+        Verdict(each.event, each)
+        for each in case.standing(Standing.DOUBTFUL, Standing.LEAD)
+        if each.matcher.role == "cause" and _is_grave(each.event)
+        if each.event.file == sign.event.file
+        if 0 < each.event.line - sign.event.line <= _SUMMARY_LINES
+    )
+    return next(quoted, None)
+
+
 def first_sign_of_the_end(case: Case) -> Verdict | None:
     """A timeout, a lost peer or the scheduler's ending, or else a launcher's banner."""
     return _first_sign(case)
@@ -115,6 +132,7 @@ RULES = (
     known_cause,
     first_crash,
     error_before_the_end,
+    error_in_a_summary,
     first_sign_of_the_end,
     doubtful_cause,
     last_error,

@@ -85,6 +85,9 @@ def _telling_lines(case: Case, verdict: Verdict, is_typed: bool) -> Iterator[str
         if event.kind is Kind.CRASH and (chain.frame or chain.is_mistake):
             # How the process then ended adds nothing to its own traceback.
             return
+        if event.kind is Kind.BANNER and pattern("task_failed").search(event.text):
+            # The launcher then signals the other tasks, which says nothing of why this one failed.
+            return
     if is_typed:
         yield from (line for log in case.attempt.logs for line in log.lines)
         return

@@ -1,6 +1,7 @@
 """Leading with the card that answers most messages worded like this one, where none is sure."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 from kbtool.answers import Result
 from kbtool.diagnose.blame import Verdict
@@ -12,70 +13,83 @@ from kbtool.patterns import linked, pattern
 from kbtool.search.index import Index
 from kbtool.search.rank import FULL_DOUBT, Ranked, doubt
 
-# A card's learnt share must reach this to lead, or the second if a card leads only by its words.
+# A card's learnt share must reach this to lead.
 LEAST_SHARE = 0.15
+# Less will do to displace a card that leads only by shared words.
 LEAST_SHARE_OVER_WORDS = 0.08
-# It must also be this many times the share of the card that it displaces.
+# Any program can make a slip, so it takes more to offer a card for one.
+LEAST_SHARE_FOR_A_SLIP = 0.3
+# The share must also be this many times that of the card that it displaces.
 MARGIN = 1.3
 
 
-def with_likeliest_first(
-    index: Index,
-    case: Case,
-    verdict: Verdict,
-    results: Sequence[Result],
-    ranking: Callable[[], list[Ranked]],
-) -> tuple[Result, ...]:
-    """The results, led by the card with the best learnt share if that is clearly the best."""
-    if verdict.is_sure or not _is_open(case, verdict, bool(results)):
-        return tuple(results)
-    is_typed = not (case.from_log or case.errors or case.banners)
-    if results and is_typed and doubt(ranking()) < FULL_DOUBT:
-        return tuple(results)
-    unhelpful = {each.id for each in results if each.status in ("recovered", "warning")}
-    if _has_real_error(case, verdict):
-        # These say to look for the real error, which has been found.
-        unhelpful |= linked("banners") | linked("endings")
-    rivals = (each for each in ranking() if each.id not in unhelpful)
-    best = max(rivals, key=lambda each: each.learnt_share, default=None)
-    if best is None or not _is_clearly_best(best, results, ranking()):
-        return tuple(results)
-    leader = next((each for each in results if each.id == best.id), None)
-    others = (each for each in results if each is not leader)
-    return (leader or related_result(index, best), *others)
+class Likeliest:
+    """The likeliest card for one verdict. `rank` ranks a text, and `ranking` is the whole's."""
 
+    def __init__(
+        self,
+        index: Index,
+        case: Case,
+        verdict: Verdict,
+        ranking: Callable[[], list[Ranked]],
+        rank: Callable[[str], list[Ranked]],
+    ) -> None:
+        self._index, self._case, self._verdict = index, case, verdict
+        self._whole_ranking, self._rank = ranking, rank
+        self._chain = chain = case.chain_of(verdict.event) if verdict.event else None
+        self._slip = chain if chain and chain.is_plain_mistake else None
 
-def _is_clearly_best(best: Ranked, results: Sequence[Result], ranking: list[Ranked]) -> bool:
-    if not results:
-        return best.learnt_share >= LEAST_SHARE
-    first = results[0]
-    share = next((each.learnt_share for each in ranking if each.id == first.id), 0.0)
-    is_best_by_words = first.id == ranking[0].id
-    if share == 0 and (first.evidence or is_best_by_words):
-        # Nothing was learnt about a group's own card, which is no reason to displace it.
-        return False
-    least = LEAST_SHARE_OVER_WORDS if is_best_by_words and not first.evidence else LEAST_SHARE
-    return best.learnt_share >= max(least, MARGIN * share)
+    def put_first(self, results: Sequence[Result]) -> tuple[Result, ...]:
+        """The results, led by the card with the best learnt share if that is clearly the best."""
+        if self._verdict.is_sure or not self._is_open(bool(results)):
+            return tuple(results)
+        unhelpful = {each.id for each in results if each.status in ("recovered", "warning")}
+        if self._has_real_error():
+            # These say to look for the real error, which has been found.
+            unhelpful |= linked("banners") | linked("endings")
+        rivals = (each for each in self._ranking if each.id not in unhelpful)
+        best = max(rivals, key=lambda each: each.learnt_share, default=None)
+        if best is None or not self._is_clearly_best(best, results):
+            return tuple(results)
+        leader = next((each for each in results if each.id == best.id), None)
+        others = (each for each in results if each is not leader)
+        return (leader or related_result(self._index, best), *others)
 
+    @cached_property
+    def _ranking(self) -> list[Ranked]:
+        """A slip is judged by its own message, and not by the log around it."""
+        return self._rank(self._slip.message) if self._slip else self._whole_ranking()
 
-def _is_open(case: Case, verdict: Verdict, has_results: bool) -> bool:
-    """Whether a program tells of a failure here, which is not plainly the user's own doing."""
-    if verdict.event is None:
-        trouble = Trouble(case)
-        if case.from_log:
+    def _is_open(self, has_results: bool) -> bool:
+        """Whether a program tells of a failure here, which is not plainly the user's own doing."""
+        if chain := self._chain:
+            is_own = chain.frame and (chain.is_own_code or self._slip)
+            return not (is_own or pattern("interrupted").search(chain.leader.message))
+        trouble = Trouble(self._case)
+        if self._case.from_log:
             return trouble.is_paste and trouble.ends_in_failure()
-        # A person may say of anything that it is stuck or has failed.
         lines = [line for line in trouble.lines if not pattern("slip").search(line)]
+        # A person may say of anything that it is stuck or has failed.
         return any(has_results or not pattern("prose").search(line) for line in lines)
-    chain = case.chain_of(verdict.event)
-    if chain.is_plain_mistake:
-        return has_results and not chain.frame
-    is_interrupted = pattern("interrupted").search(chain.leader.message)
-    return not (is_interrupted or (chain.frame and chain.is_own_code))
 
+    def _has_real_error(self) -> bool:
+        event, candidate = self._verdict.event, self._verdict.candidate
+        if not (event and self._chain) or event.kind not in (Kind.CRASH, Kind.ERROR):
+            return False
+        is_known = candidate and candidate.card not in linked("banners")
+        return bool(is_known or self._case.banners or self._chain.frame)
 
-def _has_real_error(case: Case, verdict: Verdict) -> bool:
-    event = verdict.event
-    if event is None or event.kind is not Kind.CRASH:
-        return False
-    return bool(verdict.candidate or case.chain_of(event).frame)
+    def _is_clearly_best(self, best: Ranked, results: Sequence[Result]) -> bool:
+        if not results:
+            return best.learnt_share >= (LEAST_SHARE_FOR_A_SLIP if self._slip else LEAST_SHARE)
+        case, ranking, first = self._case, self._ranking, results[0]
+        is_typed = not (case.from_log or case.errors or case.banners)
+        if is_typed and doubt(ranking) < FULL_DOUBT:
+            return False
+        share = next((each.learnt_share for each in ranking if each.id == first.id), 0.0)
+        is_best_by_words = first.id == ranking[0].id
+        if share == 0 and (first.evidence or is_best_by_words):
+            # Nothing was learnt about a group's own card, which is no reason to displace it.
+            return False
+        least = LEAST_SHARE_OVER_WORDS if is_best_by_words and not first.evidence else LEAST_SHARE
+        return best.learnt_share >= max(least, MARGIN * share)

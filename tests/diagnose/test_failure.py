@@ -232,6 +232,11 @@ REASONS = {
     "known-cause": [OOM, *KEY_ERROR],
     "first-crash": [*traceback("RuntimeError: the mesh is folded"), timeout(0)],
     "error-before-the-end": ["ERROR: widget jammed", EXITED],
+    "error-in-a-summary": [
+        "Process `align (a)` terminated with an error exit status (255)",
+        "Command error:",
+        "  ERROR  : Image path /images/tools.img doesn't exist: No such file or directory",
+    ],
     "first-sign-of-the-end": [timeout(0), EXITED],
     "doubtful-cause": ["job.sh: Segmentation fault"],
     "last-error": [*steps(2), "FATAL: widget jammed"],

@@ -63,3 +63,19 @@ def test_it_offers_nothing_for_the_programs_own_mistake(diagnose, name):
     answer = diagnose(*traceback(f"{name}: the license has expired", MAIN))
     assert answer.failure.is_own_code
     assert answer.results == ()
+
+
+def test_a_banners_card_does_not_displace_the_error_above_it(index):
+    text = (
+        "ERROR: the number of ranks must divide the grid\n"
+        "MPI_ABORT was invoked on rank 11 in communicator MPI_COMM_WORLD\nwith errorcode 16."
+    )
+    assert answer_text(index, text).results[0].id == "mpi-decomposition-mismatch"
+
+
+def test_the_signals_that_follow_a_failed_task_are_not_its_cause(diagnose):
+    answer = diagnose(
+        "srun: error: node1: task 5: Exited with exit code 1",
+        "srun: error: node1: tasks 3,7: Killed",
+    )
+    assert (answer.results[0].id, "SIGKILL" in answer.code) == ("launcher-workers-killed", False)
