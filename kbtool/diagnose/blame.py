@@ -18,6 +18,8 @@ from kbtool.patterns import linked, pattern
 
 _TEARDOWN_LINES = 30
 _LINES_TO_A_BANNER = 4
+# An error that a program has passed over this often is part of its work.
+_HABITUAL_COUNT = 5
 # Room for a step's command and the ends of its outputs.
 _SUMMARY_LINES = 200
 
@@ -71,18 +73,23 @@ def error_before_the_end(case: Case) -> Verdict | None:
 
 
 def error_in_a_summary(case: Case) -> Verdict | None:
-    """A message with several causes that a workflow tool quotes in its report of a failed step."""
+    """An error that a workflow tool quotes in its report of a failed step."""
     sign = _first_sign(case)
     if not (sign and sign.event and sign.candidate and sign.candidate.card in linked("summaries")):
         return None
-    quoted = (
-        Verdict(each.event, each)
-        for each in case.standing(Standing.DOUBTFUL, Standing.LEAD)
-        if each.matcher.role == "cause" and _is_grave(each.event)
-        if each.event.file == sign.event.file
-        if 0 < each.event.line - sign.event.line <= _SUMMARY_LINES
-    )
-    return next(quoted, None)
+    top = sign.event
+
+    def is_quoted(event: Event) -> bool:
+        is_below = event.file == top.file and 0 < event.line - top.line <= _SUMMARY_LINES
+        return is_below and _is_grave(event)
+
+    for each in case.standing(Standing.DOUBTFUL, Standing.LEAD):
+        if each.matcher.role == "cause" and is_quoted(each.event):
+            return Verdict(each.event, each)
+    if not any(map(pattern("quoting_a_step").search, case.log_of(top).lines)):
+        return None
+    unknown = (event for event in case.errors if case.is_unknown(event) and is_quoted(event))
+    return next((Verdict(event, sign.candidate) for event in unknown), None)
 
 
 def first_sign_of_the_end(case: Case) -> Verdict | None:
@@ -94,8 +101,8 @@ def doubtful_cause(case: Case) -> Verdict | None:
     """A message with several causes, or a failed set-up step that may not have mattered."""
     for candidate in case.standing(Standing.DOUBTFUL):
         event, log = candidate.event, case.log_of(candidate.event)
-        is_tidying = pattern("housekeeping").search(event.text)
-        went_on = log.progress_after(event) or is_tidying or _script_went_on(case, event)
+        is_harmless = pattern("housekeeping").search(event.text) or _is_habitual(event)
+        went_on = log.progress_after(event) or is_harmless or _script_went_on(case, event)
         stopped = not case.from_log or (log.ends_near(event) and not went_on)
         is_set_up = candidate.matcher.role == "setup"
         if is_set_up and case.from_log:
@@ -250,7 +257,12 @@ def _is_teardown(case: Case, event: Event) -> bool:
 
 
 def _went_on_after(case: Case, event: Event) -> bool:
-    return case.from_log and (has_finished(case.log_of(event)) or _script_went_on(case, event))
+    went_on = has_finished(case.log_of(event)) or _script_went_on(case, event)
+    return case.from_log and (went_on or _is_habitual(event))
+
+
+def _is_habitual(event: Event) -> bool:
+    return event.was_handled and event.count >= _HABITUAL_COUNT
 
 
 def _script_went_on(case: Case, event: Event) -> bool:

@@ -64,7 +64,8 @@ class Case:
     @cached_property
     def errors(self) -> list[Event]:
         """The errors and crashes that no card is sure of, and that the job did not get past."""
-        return self._distinct([e for weighing in self._weighings.values() for e in weighing.errors])
+        errors = [e for weighing in self._weighings.values() for e in weighing.errors]
+        return self._distinct([e for e in errors if not (self.from_log and _ends_a_thread(e))])
 
     @cached_property
     def outlived(self) -> list[Event]:
@@ -154,6 +155,12 @@ class Case:
         if context and context not in self._contexts:
             self._contexts[context] = bool(compiled(context).search(self.attempt.text))
         return not context or self._contexts[context]
+
+
+def _ends_a_thread(event: Event) -> bool:
+    """Whether a background thread lost its queue, as it may whenever its process exits."""
+    is_in_thread = any(frame.path.endswith("/threading.py") for frame in event.details.frames)
+    return is_in_thread and bool(pattern("closed_queue").search(event.message))
 
 
 def _only_announces_a_traceback(candidate: Candidate) -> bool:

@@ -386,3 +386,44 @@ def test_the_last_error_is_named_when_an_earlier_lead_was_outlived(diagnose):
     rows = [f"row {n}" for n in range(60)]
     answer = diagnose("cat: notes.txt: No such file or directory", *rows, "FATAL: mesh is folded")
     assert "folded" in answer.failure.text
+
+
+def test_a_models_printed_outputs_are_no_error(diagnose):
+    phrases = ["it rains today", "Error: the file does not exist", *["a dog runs by"] * 8]
+    assert diagnose(f"translations: {phrases}").failure is None
+
+
+@pytest.mark.parametrize(("times", "is_failure"), [(1, True), (8, False)])
+def test_an_error_that_is_skipped_again_and_again_is_no_failure(diagnose, times, is_failure):
+    lines = [text for n in range(times) for text in (f"Error: clip {n} is silent", "Skipping it")]
+    assert bool(diagnose(*lines).failure) is is_failure
+
+
+@pytest.mark.parametrize(("path", "is_failure"), [("threading.py", False), ("runpy.py", True)])
+def test_a_thread_that_loses_its_queue_at_exit_is_no_failure(diagnose, path, is_failure):
+    frames = (f"/usr/lib/python3.11/{path}", 1016, "_bootstrap_inner", "self.run()"), LIBRARY
+    answer = diagnose(*traceback("OSError: handle is closed", *frames))
+    assert bool(answer.failure) is is_failure
+
+
+def test_a_missing_folder_does_not_show_that_a_missing_command_mattered(diagnose):
+    answer = diagnose(
+        "job.sh: line 12: pip: command not found",
+        "mkdir: cannot create directory 'runs/7': No such file or directory",
+        *steps(5),
+        *traceback("RuntimeError: the mesh is folded"),
+    )
+    assert (cause(answer), "folded" in answer.failure.text) == (None, True)
+
+
+def test_a_workflows_summary_is_no_sure_answer_when_it_quotes_the_error(diagnose):
+    answer = diagnose(
+        "Process `count (a)` terminated with an error exit status (1)",
+        "Command error:",
+        "  FATAL: the mesh is folded",
+    )
+    assert (answer.confident, answer.failure.text) == (False, "FATAL: the mesh is folded")
+
+
+def test_a_missing_qsub_is_another_schedulers_command(diagnose):
+    assert cause(diagnose("/bin/sh: 1: qsub: not found")) == "slurm-command-not-found"

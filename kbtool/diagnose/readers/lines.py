@@ -166,7 +166,7 @@ def kind_of(text: str, start: int) -> Kind:
     if pattern("last_words").search(message):
         return Kind.CRASH
     is_error = pattern("error").search(message) or pattern("error_level").search(text[:start])
-    if is_error and message and not (pattern("metric").search(text) or _is_advice(message)):
+    if is_error and message and not (_is_data(text) or _is_advice(message)):
         return Kind.ERROR
     return Kind.OUTPUT
 
@@ -179,6 +179,10 @@ def rank_and_host(text: str) -> tuple[str, str]:
 def _is_sure(matcher: Matcher) -> bool:
     """Whether a match, by itself, says what a line means."""
     return matcher.strength != "possible" and not matcher.context
+
+
+def _is_data(text: str) -> bool:
+    return bool(pattern("metric").search(text) or pattern("phrases").search(text))
 
 
 def _is_advice(before: str) -> bool:
