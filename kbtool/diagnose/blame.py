@@ -60,6 +60,8 @@ def error_before_the_end(case: Case) -> Verdict | None:
     if sign is None:
         return None
     doubtful = [c for c in case.standing(Standing.DOUBTFUL) if c.matcher.role == "cause"]
+    if first := _first_build_error(case, sign):
+        return Verdict(first, next((c for c in doubtful if c.event is first), None))
     if sign.candidate and sign.candidate.card in linked("endings"):
         doubtful = [c for c in doubtful if _leads_up_to(c.event, sign.event)]
     if doubtful:
@@ -240,6 +242,13 @@ def _first_sign(case: Case) -> Verdict | None:
         return Verdict(best.event, best, is_sure=True) if best else Verdict(sign.event, sign)
     exits = [event for event in case.banners if not case.log_of(event).progress_after(event)]
     return Verdict(exits[0]) if exits else None
+
+
+def _first_build_error(case: Case, sign: Verdict) -> Event | None:
+    """The error that stopped make. Pages of a compiler's notes may stand between the two."""
+    if not (sign.event and pattern("build_failed").search(sign.event.text)):
+        return None
+    return next((e for e in case.errors if pattern("build_error").search(e.text)), None)
 
 
 def _is_told_to_stop(banner: Event) -> bool:

@@ -427,3 +427,22 @@ def test_a_workflows_summary_is_no_sure_answer_when_it_quotes_the_error(diagnose
 
 def test_a_missing_qsub_is_another_schedulers_command(diagnose):
     assert cause(diagnose("/bin/sh: 1: qsub: not found")) == "slurm-command-not-found"
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "solver.cpp:66:9: error: no match for 'operator[]'",
+        "main.cpp:(.text+0x12): undefined reference to `void print<int>()'",
+    ],
+)
+def test_the_first_error_of_a_build_is_named_however_many_notes_follow(diagnose, error):
+    notes = [f"list.h:{n}:16: note: candidate" for n in range(60)]
+    ending = ["collect2: error: ld returned 1 exit status", "make: *** [Makefile:8: all] Error 1"]
+    assert diagnose(error, *notes, *ending).failure.line == 2
+
+
+def test_snakemake_names_the_line_of_its_rule(diagnose):
+    header = "InputFunctionException in line 33 of /users/ab/rules/trim.smk:"
+    frame = diagnose(header, "Error:", "  IndexError: list index out of range").failure.frame
+    assert (frame.path, frame.line) == ("/users/ab/rules/trim.smk", 33)

@@ -176,7 +176,7 @@ def _named_places(page: Page, span: Span, line: Line) -> tuple[Frame, ...]:
     nearby = [line]
     if line.kind is Kind.CRASH:
         lines = chain(
-            islice(page.above(span, line.speaker), 1),
+            islice(page.above(span, line.speaker), 2),
             islice(page.below(span, line.speaker), _LINES_TO_A_PLACE),
         )
         nearby += [other for _, other in lines if other.kind is Kind.OUTPUT]
