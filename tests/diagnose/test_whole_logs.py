@@ -446,3 +446,9 @@ def test_snakemake_names_the_line_of_its_rule(diagnose):
     header = "InputFunctionException in line 33 of /users/ab/rules/trim.smk:"
     frame = diagnose(header, "Error:", "  IndexError: list index out of range").failure.frame
     assert (frame.path, frame.line) == ("/users/ab/rules/trim.smk", 33)
+
+
+def test_a_line_that_every_process_prints_starts_no_new_run():
+    notices = [f"node1:{7000 + n}:9000 [{n}] NCCL INFO Using network IB" for n in range(4)]
+    text = "\n".join([*notices, *traceback("KeyError: 'label'"), *notices])
+    assert "KeyError" in kbtool.ask(text).failure.text

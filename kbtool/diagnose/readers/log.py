@@ -84,7 +84,7 @@ class _Reading:
         else:
             lines, fact_lines = self._selection.lines_with(needles, self._facts.clues)
         passed = window.start
-        starts = {(start, start) for start in next_jobs(window)}
+        starts = {(start, start) for start in next_jobs(window, needles)}
         for span in sorted({*lines, *fact_lines, *starts}) if fact_lines or starts else lines:
             line = lines.get(span)
             if line and (line.kind in _ENDINGS or self._selection.is_event(span, line)):

@@ -36,10 +36,9 @@ class Window:
     def data(self) -> bytes:
         return b"".join((self._before, self.piece, self._after[:_LOOK_AHEAD]))
 
-    def is_near(self, text: bytes) -> bool:
-        """Whether the piece, or the lines on either side of it, hold this text."""
-        edges = self._before[-LONGEST_LINE:], self._after[:LONGEST_LINE]
-        return text in self.piece or any(text in edge for edge in edges)
+    def is_beside(self, text: bytes) -> bool:
+        """Whether the lines just before or after the piece hold this text."""
+        return text in self._before[-LONGEST_LINE:] or text in self._after[:LONGEST_LINE]
 
     def every_line(self) -> list[int]:
         """A position in each line of the piece, and several in a huge one."""

@@ -6,13 +6,12 @@ from kbtool.diagnose.model import SOME_PROGRESS, SUSTAINED_PROGRESS, Kind
 from kbtool.diagnose.readers.lines import Line
 from kbtool.diagnose.readers.pieces import Window
 from kbtool.diagnose.readers.prefixes import message_of
-from kbtool.diagnose.readers.stamps import time_stamps
 from kbtool.patterns import alternatives, pattern
 from kbtool.text import normalise
 
 _SHORTEST_OPENING = 10
 _OPENING_BYTES = 64 << 10
-_LSF_REPORT = b"The output (if any) "
+_LSF_REPORT = b"output (if any)"
 
 
 class Runs:
@@ -62,9 +61,10 @@ class Runs:
         return is_crash or bool(pattern("job_end").search(line.text))
 
 
-def next_jobs(window: Window) -> list[int]:
+def next_jobs(window: Window, needles: list[bytes] | None) -> list[int]:
     """Where in this window's piece another job's output starts, by the scheduler's reports."""
-    if not window.is_near(_LSF_REPORT):
+    is_in_piece = _LSF_REPORT in (window.piece if needles is None else needles)
+    if not (is_in_piece or window.is_beside(_LSF_REPORT)):
         return []
     ends = (
         found.end()
@@ -86,8 +86,6 @@ def _opening(head: bytes) -> bytes:
     is_telling = not any(
         pattern(name).search(first) for name in ("progress", "traceback", "frame", "speaker")
     )
-    if head.count(words.encode()) > 1 and not time_stamps(first):
-        words = message
     is_unique = len(words) >= _SHORTEST_OPENING and head.count(words.encode()) == 1
     # A program puts its name before each of its complaints, not only before the first.
     is_name = words.endswith(":") and " " not in words
