@@ -91,12 +91,16 @@ def main(folder: Path) -> None:
     }
     cases = [json.loads(line) for line in CASES.read_text("utf-8").splitlines()]
     if missing := [case["source"] for case in cases if case["sha256"] not in saved]:
-        sys.exit("\n".join([f"{folder} lacks these logs:", *missing]))
+        print(f"{folder} lacks these logs:", *missing, sep="\n", file=sys.stderr)
+    held = [case for case in cases if case["sha256"] in saved]
+    if not held:
+        sys.exit(1)
     # The first call opens the index, which is no log's cost.
-    diagnose_logs(saved[cases[0]["sha256"]], site="generic")
+    diagnose_logs(saved[held[0]["sha256"]], site="generic")
     for split in ("unseen", "tuned"):
-        print(split)
-        report([case for case in cases if case["split"] == split], saved)
+        if chosen := [case for case in held if case["split"] == split]:
+            print(f"{split}: {len(chosen)} of {sum(c['split'] == split for c in cases)} logs")
+            report(chosen, saved)
 
 
 if __name__ == "__main__":

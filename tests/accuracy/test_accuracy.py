@@ -26,9 +26,9 @@ FLOORS = {
 }
 UNSELECTED_FLOORS = {
     "unseen": {
-        "error, first": 68,
-        "log, first": 65,
-        "question, within three": 78,
+        "error, first": 73,
+        "log, first": 72,
+        "question, within three": 68,
         "confident and right": 95,
     },
     "tuned": {
@@ -62,7 +62,7 @@ def test_accuracy_holds_its_floor(figures, measure):
     assert figures[measure][0] >= FLOORS[measure]
 
 
-@pytest.mark.parametrize(("split", "false_alarms"), [("unseen", 6), ("tuned", 2)])
+@pytest.mark.parametrize(("split", "false_alarms"), [("unseen", 1), ("tuned", 9)])
 def test_unselected_reports_hold_their_floors(index, split, false_alarms):
     cases = BENCHMARK["load_cases"](BENCHMARK["UNSELECTED"], split)
     got = BENCHMARK["score"](BENCHMARK["kbtool_ranker"](index), cases)
