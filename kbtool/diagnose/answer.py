@@ -9,6 +9,7 @@ from kbtool.diagnose.analysers.figures import Finding, read_figures
 from kbtool.diagnose.blame import judge
 from kbtool.diagnose.case import Case
 from kbtool.diagnose.codes import find_code, with_code
+from kbtool.diagnose.inquiry import Inquiry
 from kbtool.diagnose.likeliest import Likeliest
 from kbtool.diagnose.model import Attempt, Job, Kind
 from kbtool.diagnose.quoting import evidence_for
@@ -54,7 +55,8 @@ class Diagnosis:
 
     @cached_property
     def ranking(self) -> list[Ranked]:
-        return self._rank(f"{self._question}\n{related.telling_text(self._attempt)}".strip())
+        text = f"{self._question}\n{related.telling_text(self._attempt)}".strip()
+        return rank(self._index, text, self._site)
 
     @cached_property
     def where(self) -> Answer:
@@ -94,12 +96,10 @@ class Diagnosis:
     def answer(self, limit: int = RELATED_RESULTS) -> Answer:
         """`limit` bounds only the related reading."""
         results = {result.id: result for result in self.first_results}
-        for result in self._further_results(limit):
+        inquiry = Inquiry(self._index, self.case, self.verdict, self._site, lambda: self.ranking)
+        for result in self._further_results(inquiry, limit):
             results.setdefault(result.id, result)
-        likeliest = Likeliest(
-            self._index, self.case, self.verdict, lambda: self.ranking, self._rank
-        )
-        ordered = likeliest.put_first(list(results.values()))
+        ordered = Likeliest(inquiry).put_first(list(results.values()))
         is_sure = self.verdict.is_sure
         if ordered and not (self.case.from_log or self.case.candidates or self.case.errors):
             is_sure = related.answers_question(ordered[0], self.ranking)
@@ -114,7 +114,7 @@ class Diagnosis:
             return answer
         return replace(answer, candidates=related.close_candidates(ordered, self.ranking))
 
-    def _further_results(self, limit: int) -> list[Result]:
+    def _further_results(self, inquiry: Inquiry, limit: int) -> list[Result]:
         best: dict[str, Candidate] = {}
         for candidate in self.case.candidates:
             best.setdefault(candidate.card, candidate)
@@ -130,7 +130,7 @@ class Diagnosis:
         # For an error that no card knows, a card about it says more than the banner after it.
         is_open = bool(event and event.kind is not Kind.BANNER and not self.verdict.is_sure)
         named = len(causes) + len(lesser) * (not is_open)
-        ranked = Reading(self._index, self.case, self.verdict, lambda: self.ranking, self._rank)
+        ranked = Reading(inquiry)
         reading = ranked.results({card: (each, self._result(each)) for card, each in leads.items()})
         reading = [each for each in reading if each.id in leads or each.id not in best]
         reading = reading[: max(limit - named, 2 if named else 0)]
@@ -151,9 +151,6 @@ class Diagnosis:
             candidate.standing is Standing.DOUBTFUL and candidate.matcher.strength == "possible"
         )
         return is_weak and not is_own
-
-    def _rank(self, text: str) -> list[Ranked]:
-        return rank(self._index, text, self._site)
 
     def _result(self, candidate: Candidate) -> Result:
         return replace(

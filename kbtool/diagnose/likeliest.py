@@ -1,16 +1,12 @@
 """Leading with the card that answers most messages worded like this one, where none is sure."""
 
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Sequence
 
 from kbtool.answers import Result
-from kbtool.diagnose.blame import Verdict
-from kbtool.diagnose.case import Case
+from kbtool.diagnose.inquiry import Inquiry
 from kbtool.diagnose.model import Kind
 from kbtool.diagnose.related import related_result
-from kbtool.diagnose.trouble import Trouble
 from kbtool.patterns import linked, pattern
-from kbtool.search.index import Index
 from kbtool.search.rank import FULL_DOUBT, Ranked, doubt
 
 # A card's learnt share must reach this to lead.
@@ -24,19 +20,11 @@ MARGIN = 1.3
 
 
 class Likeliest:
-    """The likeliest card for one verdict. `rank` ranks a text, and `ranking` is the whole's."""
+    """The likeliest card for one verdict."""
 
-    def __init__(
-        self,
-        index: Index,
-        case: Case,
-        verdict: Verdict,
-        ranking: Callable[[], list[Ranked]],
-        rank: Callable[[str], list[Ranked]],
-    ) -> None:
-        self._index, self._case, self._verdict = index, case, verdict
-        self._whole_ranking, self._rank = ranking, rank
-        self._chain = chain = case.chain_of(verdict.event) if verdict.event else None
+    def __init__(self, inquiry: Inquiry) -> None:
+        self._inquiry, self._case, self._verdict = inquiry, inquiry.case, inquiry.verdict
+        self._chain = chain = inquiry.chain
         self._slip = chain if chain and chain.is_plain_mistake else None
 
     def put_first(self, results: Sequence[Result]) -> tuple[Result, ...]:
@@ -53,19 +41,19 @@ class Likeliest:
             return tuple(results)
         leader = next((each for each in results if each.id == best.id), None)
         others = (each for each in results if each is not leader)
-        return (leader or related_result(self._index, best), *others)
+        return (leader or related_result(self._inquiry.index, best), *others)
 
-    @cached_property
+    @property
     def _ranking(self) -> list[Ranked]:
         """A slip is judged by its own message, and not by the log around it."""
-        return self._rank(self._slip.message) if self._slip else self._whole_ranking()
+        return self._inquiry.message_ranking if self._slip else self._inquiry.whole_ranking()
 
     def _is_open(self, has_results: bool) -> bool:
         """Whether a program tells of a failure here, which is not plainly the user's own doing."""
         if chain := self._chain:
             is_own = chain.frame and (chain.is_own_code or self._slip)
             return not (is_own or pattern("interrupted").search(chain.leader.message))
-        trouble = Trouble(self._case)
+        trouble = self._inquiry.trouble
         if self._case.from_log:
             return trouble.is_paste and trouble.ends_in_failure()
         lines = [line for line in trouble.lines if not pattern("slip").search(line)]

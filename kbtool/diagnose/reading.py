@@ -1,20 +1,18 @@
 """Ranking the cards that are worth reading though none is sure: by leads, wordings and words."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from kbtool.answers import Result
 from kbtool.diagnose import related
-from kbtool.diagnose.blame import Verdict
-from kbtool.diagnose.case import Case, seems_stalled
+from kbtool.diagnose.case import seems_stalled
 from kbtool.diagnose.chains import Chain
+from kbtool.diagnose.inquiry import Inquiry
 from kbtool.diagnose.model import LAST_STRETCH_LINES
 from kbtool.diagnose.quoting import evidence_for
 from kbtool.diagnose.standing import Candidate
-from kbtool.diagnose.trouble import Trouble
 from kbtool.diagnose.wordings import Hint, hints_in
 from kbtool.patterns import pattern
-from kbtool.search.index import Index
 from kbtool.search.rank import FULL_DOUBT, Ranked, doubt
 from kbtool.search.results import result_for
 
@@ -29,20 +27,13 @@ _MOST_BY_WORDS = 8
 
 
 class Reading:
-    """The related reading for one verdict. `rank` ranks a text, and `ranking` is the whole's."""
+    """The related reading for one verdict."""
 
-    def __init__(
-        self,
-        index: Index,
-        case: Case,
-        verdict: Verdict,
-        ranking: Callable[[], list[Ranked]],
-        rank: Callable[[str], list[Ranked]],
-    ) -> None:
-        self._index, self._case, self._verdict = index, case, verdict
-        self._whole_ranking, self._rank, self._trouble = ranking, rank, Trouble(case)
-        event = verdict.event
-        self._chain = chain = case.chain_of(event) if event and not verdict.is_sure else None
+    def __init__(self, inquiry: Inquiry) -> None:
+        self._inquiry, self._index, self._trouble = inquiry, inquiry.index, inquiry.trouble
+        self._case = case = inquiry.case
+        self._chain = chain = inquiry.chain
+        self._verdict = inquiry.verdict
         # A mistake in a program is judged by its own message, and not by the log around it.
         self._mistake = (
             chain if chain and chain.is_mistake and (case.from_log or chain.frame) else None
@@ -96,12 +87,12 @@ class Reading:
         chain, from_log = self._chain, self._case.from_log
         if chain and (self._mistake or (from_log and chain.frame)):
             # The rest of the log, such as a scheduler's summary, says nothing of this crash.
-            ranking = self._rank(chain.message)
+            ranking = self._inquiry.message_ranking
             return ranking, self._for_a_crash(chain, ranking)
         if from_log and not self._verdict.event:
-            ranking = self._whole_ranking() if self._trouble.is_paste else []
+            ranking = self._inquiry.whole_ranking() if self._trouble.is_paste else []
             return ranking, self._for_no_failure(ranking) if ranking else []
-        ranking = self._whole_ranking()
+        ranking = self._inquiry.whole_ranking()
         is_about_the_field = any(each.subject_words for each in ranking)
         if chain and chain.is_plain_mistake and not (chain.is_slip and is_about_the_field):
             # Any program can divide by zero or mix up shapes, so those words point to no card.

@@ -1,6 +1,6 @@
 """Weighing each message of a log: did it end the job, follow from something else, or do no harm?"""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
@@ -187,7 +187,7 @@ def has_finished(log: Log) -> bool:
 
 def shows_life_after(log: Log, event: Event) -> bool:
     """Whether a running program wrote one of the log's last lines, after this message."""
-    later = takewhile(lambda line: line != event.text, reversed(log.ending))
+    later = _lines_after(event, log.ending)
     # A mark that the message bears too may be its own program's, or a prefix on every line.
     signs = [sign for sign in alternatives("sign_of_life") if not sign.search(event.text)]
     return any(sign.search(line) for line in later for sign in signs)
@@ -199,9 +199,14 @@ def lived_on_after(log: Log, event: Event) -> bool:
     is_calm = all(each.kind is Kind.OUTPUT or each.is_warning for each in following)
     if not (is_calm and shows_life_after(log, event)):
         return False
-    later = takewhile(lambda line: line != event.text, reversed(log.lines))
+    later = _lines_after(event, log.lines)
     calm = (line for line in later if pattern("sign_of_life").search(line))
     return minutes_spanned(calm) >= _LONG_LIFE_MINUTES
+
+
+def _lines_after(event: Event, lines: list[str]) -> Iterator[str]:
+    """The lines below the message's last appearance, from the end upwards."""
+    return takewhile(lambda line: line != event.text, reversed(lines))
 
 
 def is_routine(event: Event) -> bool:
