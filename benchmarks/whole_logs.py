@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from kbtool import Answer, diagnose_logs
+from kbtool.text import normalise
 
 CASES = Path(__file__).with_name("whole-logs.jsonl")
 Case = dict[str, Any]
@@ -41,7 +42,7 @@ def _has_card_for_words(answer: Answer) -> bool:
 
 
 def _bug_marks(case: Case, answer: Answer) -> dict[str, bool]:
-    failure, error = answer.failure, " ".join(case["exception"].split())
+    failure, error = answer.failure, normalise(case["exception"])
     found = {
         "own code: right error": failure is not None and error in failure.text,
         "own code: confident card": answer.confident,

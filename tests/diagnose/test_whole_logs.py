@@ -305,11 +305,12 @@ def test_lsf_reports_divide_the_jobs_in_one_file(diagnose, where, newline):
     assert "KeyError" in diagnose(*good, *bad).failure.text
 
 
-def test_a_launchers_buffered_notice_starts_no_new_run(diagnose):
+@pytest.mark.parametrize("line_end", ["", "\r"])
+def test_a_launchers_buffered_notice_starts_no_new_run(diagnose, line_end):
     answer = diagnose(
         *traceback("KeyError: 'label'"),
         "subprocess.CalledProcessError: Command '['python']' returned non-zero exit status 1.",
-        "*" * 41,
+        "*" * 41 + line_end,
         "Setting OMP_NUM_THREADS environment variable for each process to be 1 in default",
     )
     assert "KeyError" in answer.failure.text
@@ -452,3 +453,60 @@ def test_a_line_that_every_process_prints_starts_no_new_run():
     notices = [f"node1:{7000 + n}:9000 [{n}] NCCL INFO Using network IB" for n in range(4)]
     text = "\n".join([*notices, *traceback("KeyError: 'label'"), *notices])
     assert "KeyError" in kbtool.ask(text).failure.text
+
+
+def test_an_error_for_each_item_that_a_program_passes_over_is_no_failure(diagnose):
+    items = [
+        f"[{n}/900] [ERROR] clip{chr(97 + n % 26)} - gone from the archive"
+        if n % 3 == 0
+        else f"[{n}/900] fetched"
+        for n in range(301)
+    ]
+    assert diagnose(*items).failure is None
+    assert "manifest" in diagnose(*items, *["fetched"] * 3, "ERROR: no manifest").failure.text
+
+
+@pytest.mark.parametrize("label", ["", "{}: "])
+def test_an_error_from_each_of_many_ranks_is_a_failure(diagnose, label):
+    lines = [label.format(rank) + "ERROR: the mesh has a hole" for rank in range(300)]
+    assert "mesh" in diagnose(*lines).failure.text
+
+
+def test_a_script_that_works_on_to_its_end_got_past_a_failed_command(diagnose):
+    complaint = "job.sh: line 14: cd: /scratch/ab/run: No such file or directory"
+    work = [f"sample {n}: 0.{n}" for n in range(12)]
+    assert diagnose(complaint, *work, "Finished at: noon").failure is None
+    assert diagnose(complaint, "Finished at: noon").failure is not None
+
+
+@pytest.mark.parametrize(
+    "heading",
+    ["NameError in line 39 of /w/rules/a.smk:", "NameError in file /w/rules/a.smk, line 39:"],
+)
+def test_an_exception_in_a_snakefile_has_its_message_and_place(diagnose, heading):
+    failure = diagnose("Building DAG of jobs...", heading, "name 'samples' is not defined").failure
+    assert "'samples' is not defined" in failure.text
+    assert (failure.frame.path, failure.frame.line) == ("/w/rules/a.smk", 39)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [
+            "Error in names(x) <- value : ",
+            "  'names' attribute [3] is too long",
+            "Execution halted",
+        ],
+        ["Error: 'names' attribute [3] is too long", "Execution halted"],
+    ],
+)
+def test_the_error_that_halts_r_is_the_failure(diagnose, lines):
+    assert "is too long" in diagnose("[1] 4", *lines).failure.text
+
+
+def test_an_old_loader_passes_on_its_workers_traceback(diagnose):
+    loader = (f"{PACKAGES}/torch/utils/data/dataloader.py", 658, "_process_next_batch", "raise e")
+    outer = traceback("KeyError: Traceback (most recent call last):", MAIN, loader)
+    failure = diagnose(*outer, *traceback("KeyError: 'label'", LIBRARY, STEP)[1:]).failure
+    assert failure.text.startswith("KeyError: 'label'")
+    assert failure.frame.line == 22

@@ -11,7 +11,6 @@ from kbtool.text import normalise
 
 _SHORTEST_OPENING = 10
 _OPENING_BYTES = 64 << 10
-_LSF_REPORT = b"output (if any)"
 
 
 class Runs:
@@ -45,7 +44,7 @@ class Runs:
         starts = [output.find(self._opening)] if self._opening else []
         if self._restarted_at is not None and (found := _launch_in(output)):
             # A launcher that prints this unstamped may hold it in a buffer until it exits.
-            is_bare = output.endswith(b"*\n", 0, found.start())
+            is_bare = output.endswith((b"*\n", b"*\r\n"), 0, found.start())
             starts += [found.start()] if self._launcher_announces_runs or not is_bare else []
         first = min((position for position in starts if position >= 0), default=None)
         return None if first is None else output.rfind(b"\n", 0, first) + 1
@@ -63,8 +62,9 @@ class Runs:
 
 def next_jobs(window: Window, needles: list[bytes] | None) -> list[int]:
     """Where in this window's piece another job's output starts, by the scheduler's reports."""
-    is_in_piece = _LSF_REPORT in (window.piece if needles is None else needles)
-    if not (is_in_piece or window.is_beside(_LSF_REPORT)):
+    report = pattern("job_report").pattern.encode()
+    is_in_piece = report in (window.piece if needles is None else needles)
+    if not (is_in_piece or window.is_beside(report)):
         return []
     ends = (
         found.end()
