@@ -49,9 +49,8 @@ def with_code(index: Index, answer: Answer, code: Meaning, ranking: list[Ranked]
     They come after the cards whose signatures matched. The family also comes after a card that
     holds most of the words, or many of them, of a text that says more than the code.
     """
-    fitting = {each.id for each in closely_relevant(ranking) if len(each.words) >= _FITTING_WORDS}
-    fitting |= {each.id for each in ranking if len(each.words) >= _MANY_WORDS}
     family = code_result(index, code)
+    fitting = _fitting_better(ranking, family.id)
 
     def names_a_cause(result: Result) -> bool:
         is_banner = result.id in linked("banners")
@@ -69,6 +68,15 @@ def with_code(index: Index, answer: Answer, code: Meaning, ranking: list[Ranked]
     named |= {result.id for result in ahead}
     results = (*ahead, family, *(result for result in others if result.id not in named))
     return replace(answer, results=results, code=code.summary)
+
+
+def _fitting_better(ranking: list[Ranked], family: str) -> set[str]:
+    """The cards that hold much of the text, unless the family answers more messages like it."""
+    fitting = [each for each in closely_relevant(ranking) if len(each.words) >= _FITTING_WORDS]
+    fitting += [each for each in ranking if len(each.words) >= _MANY_WORDS]
+    least = next((each.learnt_share for each in ranking if each.id == family), 0.0)
+    # Nothing is learnt about a group's own card.
+    return {each.id for each in fitting if each.learnt_share >= least or not each.learnt_share}
 
 
 def _telling_lines(case: Case, verdict: Verdict, is_typed: bool) -> Iterator[str]:

@@ -510,3 +510,13 @@ def test_an_old_loader_passes_on_its_workers_traceback(diagnose):
     failure = diagnose(*outer, *traceback("KeyError: 'label'", LIBRARY, STEP)[1:]).failure
     assert failure.text.startswith("KeyError: 'label'")
     assert failure.frame.line == 22
+
+
+def test_tasks_that_slurm_kills_after_an_mpi_abort_did_not_run_out_of_memory(diagnose):
+    answer = diagnose(
+        "Abort(1) on node 29: application called MPI_Abort(MPI_COMM_WORLD, 1) - process 29",
+        "slurmstepd: error: *** STEP 7.0 ON gpu001 CANCELLED AT 2026-03-13T21:37:06 ***",
+        "srun: error: gpu001: tasks 0-28: Killed",
+    )
+    assert "MPI_Abort" in answer.failure.text
+    assert answer.results[0].id == "launcher-workers-killed"

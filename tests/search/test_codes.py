@@ -172,3 +172,12 @@ def test_the_manual_counts_each_familys_codes_and_its_examples_work(index):
         for example in re.findall("`([^`]+)`", examples):
             answer = answer_text(index, example)
             assert answer.code and family in [result.id for result in answer.results], example
+
+
+def test_a_family_comes_before_a_card_that_shares_only_the_stock_advice(index):
+    text = (
+        "RuntimeError: CUDA error: the launch timed out and was terminated\n"
+        "CUDA kernel errors might be asynchronously reported at some other API call, so the "
+        "stacktrace below might be incorrect."
+    )
+    assert answer_text(index, text).results[0].id == "cuda-error-codes"
