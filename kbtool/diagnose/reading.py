@@ -89,6 +89,9 @@ class Reading:
             # The rest of the log, such as a scheduler's summary, says nothing of this crash.
             ranking = self._inquiry.message_ranking
             return ranking, self._for_a_crash(chain, ranking)
+        if from_log and self._verdict.is_sure and not self._trouble.is_paste:
+            # A long log shares words with every card.
+            return [], []
         if from_log and not self._verdict.event:
             ranking = self._inquiry.whole_ranking() if self._trouble.is_paste else []
             return ranking, self._for_no_failure(ranking) if ranking else []

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 
 from kbtool.diagnose.model import Kind, Log
 from kbtool.diagnose.readers.events import Events
@@ -16,7 +16,9 @@ from kbtool.diagnose.readers.runs import Runs, next_jobs
 from kbtool.diagnose.readers.selection import PASTE_BYTES, Selection
 
 MOST_RUNS = 20
-_WINDOWS_AHEAD = 8
+# A scan needs the GIL to start and to report each needle, so a few long scans overlap best.
+_WINDOWS_IN_A_BATCH = 8
+_BATCHES_AHEAD = 5
 # While one scanner waits for the GIL to report, the other can scan.
 _SCANNERS = 2
 _ENDINGS = (Kind.CRASH, Kind.BANNER)
@@ -48,19 +50,24 @@ def read_log(
 
 
 def _scanned_ahead(
-    reader: LineReader, pieces: Iterable[Window]
+    reader: LineReader, pieces: Iterator[Window]
 ) -> Iterator[tuple[Window, list[bytes]]]:
-    """Each window with its needles. hyperscan releases the GIL, so it works while Python does."""
+    """Each window with the needles of its batch. hyperscan works while Python does."""
     from concurrent.futures import ThreadPoolExecutor
 
-    present = reader.prefilter.scanner.present
+    scanner = reader.prefilter.scanner
+
+    def needles_in(batch: list[Window]) -> list[bytes]:
+        return scanner.present(b"".join([window.searched for window in batch]))
+
     with ThreadPoolExecutor(_SCANNERS) as worker:
-        scans = ((window, worker.submit(present, window.searched)) for window in pieces)
-        waiting = deque(islice(scans, _WINDOWS_AHEAD))
+        batches = iter(lambda: list(islice(pieces, _WINDOWS_IN_A_BATCH)), [])
+        scans = ((batch, worker.submit(needles_in, batch)) for batch in batches)
+        waiting = deque(islice(scans, _BATCHES_AHEAD))
         while waiting:
             waiting.extend(islice(scans, 1))
-            window, scan = waiting.popleft()
-            yield window, scan.result()
+            batch, scan = waiting.popleft()
+            yield from zip(batch, repeat(scan.result()))
 
 
 class _Reading:
