@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
-from kbtool.diagnose.case import Case
+from kbtool.diagnose.case import Case, is_harmless
 from kbtool.diagnose.chains import Chain
 from kbtool.diagnose.model import LAST_STRETCH_LINES, SAME_FAILURE_LINES, Event, Kind
 from kbtool.diagnose.order import is_before
@@ -65,6 +65,7 @@ def error_before_the_end(case: Case) -> Verdict | None:
     if sign is None:
         return None
     doubtful = [c for c in case.standing(Standing.DOUBTFUL) if c.matcher.role == "cause"]
+    doubtful = [c for c in doubtful if not is_harmless(c.event)]
     if first := _first_build_error(case, sign):
         return Verdict(first, next((c for c in doubtful if c.event is first), None))
     if sign.candidate and sign.candidate.card in linked("endings"):
@@ -108,8 +109,8 @@ def doubtful_cause(case: Case) -> Verdict | None:
     """A message with several causes, or a failed set-up step that may not have mattered."""
     for candidate in case.standing(Standing.DOUBTFUL):
         event, log = candidate.event, case.log_of(candidate.event)
-        is_harmless = pattern("housekeeping").search(event.text) or _is_habitual(case, event)
-        went_on = log.progress_after(event) or is_harmless or _script_went_on(case, event)
+        is_unfelt = is_harmless(event) or _is_habitual(case, event)
+        went_on = log.progress_after(event) or is_unfelt or _script_went_on(case, event)
         stopped = not case.from_log or (log.ends_near(event) and not went_on)
         is_set_up = candidate.matcher.role == "setup"
         if is_set_up and case.from_log:
@@ -303,15 +304,15 @@ def _script_went_on(case: Case, event: Event) -> bool:
 
 def _is_grave(event: Event) -> bool:
     is_grave = event.kind is Kind.CRASH or pattern("grave").search(event.text)
-    return bool(is_grave) and not (event.is_warning or pattern("housekeeping").search(event.text))
+    return bool(is_grave) and not (event.is_warning or is_harmless(event))
 
 
 def _set_off(event: Event, sign: Verdict) -> bool:
     """Whether this error stands just above a launcher's banner, which says that one came first."""
     if sign.event is None or sign.is_sure:
         return False
-    is_harmless = event.is_warning or pattern("housekeeping").search(event.text)
-    return sign.event.line - event.last_line <= _LINES_TO_A_BANNER and not is_harmless
+    is_just_above = sign.event.line - event.last_line <= _LINES_TO_A_BANNER
+    return is_just_above and not (event.is_warning or is_harmless(event))
 
 
 def _leads_up_to(event: Event, sign: Event | None) -> bool:

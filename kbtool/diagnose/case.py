@@ -65,7 +65,9 @@ class Case:
     def errors(self) -> list[Event]:
         """The errors and crashes that no card is sure of, and that the job did not get past."""
         errors = [e for weighing in self._weighings.values() for e in weighing.errors]
-        return self._distinct([e for e in errors if not (self.from_log and _ends_a_thread(e))])
+        if self.from_log:
+            errors = [e for e in errors if not (e.kind is Kind.CRASH and is_harmless(e))]
+        return self._distinct(errors)
 
     @cached_property
     def outlived(self) -> list[Event]:
@@ -157,10 +159,13 @@ class Case:
         return not context or self._contexts[context]
 
 
-def _ends_a_thread(event: Event) -> bool:
-    """Whether a background thread lost its queue, as it may whenever its process exits."""
-    is_in_thread = any(frame.path.endswith("/threading.py") for frame in event.details.frames)
-    return is_in_thread and bool(pattern("closed_queue").search(event.message))
+def is_harmless(event: Event) -> bool:
+    """Whether this is trouble in a chore beside the job's work, such as tidying up."""
+    if frames := event.details.frames:
+        route = " ".join(f"{frame.path} {frame.function}" for frame in frames)
+        if pattern("bystander").search(f"{route} {event.message.splitlines()[0]}"):
+            return True
+    return bool(pattern("housekeeping").search(event.text))
 
 
 def _only_announces_a_traceback(candidate: Candidate) -> bool:

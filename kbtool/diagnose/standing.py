@@ -25,6 +25,8 @@ _ROUTINE_ROUNDS = 3
 _ROUTINE_ROUNDS_UNLABELLED = 10
 # Longer than a program takes to shut down.
 _LONG_LIFE_MINUTES = 5
+# More than a crash releases from buffers, so another command wrote them.
+_LONG_LIFE_LINES = 5000
 
 
 class Standing(IntEnum):
@@ -162,7 +164,8 @@ class Weighing:
             return True
         worked = progress >= needed if is_crash else progress > 0 or event.was_handled
         ran_on = progress >= SUSTAINED_PROGRESS and event.details.was_caught is not False
-        return ran_on or (worked and self.finished)
+        wrote_on = is_crash and not later and _another_command_ran_after(self.log, event)
+        return ran_on or wrote_on or (worked and self.finished)
 
     def _first_standing(self, matcher: Matcher, event: Event) -> Standing:
         if matcher.strength != "possible":
@@ -202,6 +205,12 @@ def lived_on_after(log: Log, event: Event) -> bool:
     later = _lines_after(event, log.lines)
     calm = (line for line in later if pattern("sign_of_life").search(line))
     return minutes_spanned(calm) >= _LONG_LIFE_MINUTES
+
+
+def _another_command_ran_after(log: Log, crash: Event) -> bool:
+    """Whether a lone process crashed, and the log ends in pages of output with no crash."""
+    last = max(each.last_line for each in log.events if each.kind in (Kind.CRASH, Kind.BANNER))
+    return not crash.speaker and log.last_line - last >= _LONG_LIFE_LINES
 
 
 def _lines_after(event: Event, lines: list[str]) -> Iterator[str]:

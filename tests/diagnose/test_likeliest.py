@@ -6,7 +6,7 @@ from log_samples import MAIN, traceback
 import kbtool
 from kbtool.diagnose.query import answer_text
 
-EXPIRED = "zorbl error: the license has expired"
+EXPIRED = "zorbl error: the license ran out"
 CARD = """\
 ---
 id: lab-solver-key
@@ -60,7 +60,7 @@ def test_it_never_displaces_a_groups_own_card(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", ["ValueError", "AssertionError"])
 def test_it_offers_nothing_for_the_programs_own_mistake(diagnose, name):
-    answer = diagnose(*traceback(f"{name}: the license has expired", MAIN))
+    answer = diagnose(*traceback(f"{name}: the license ran out", MAIN))
     assert answer.failure.is_own_code
     assert answer.results == ()
 

@@ -520,3 +520,51 @@ def test_tasks_that_slurm_kills_after_an_mpi_abort_did_not_run_out_of_memory(dia
     )
     assert "MPI_Abort" in answer.failure.text
     assert answer.results[0].id == "launcher-workers-killed"
+
+
+PYTHON = "/users/ab/env/lib/python3.11"
+THREAD = (f"{PYTHON}/threading.py", 1045, "_bootstrap_inner", "self.run()")
+
+
+def chore(message, path, function, *outer):
+    return "\n".join(traceback(message, *outer, (f"{PYTHON}/{path}", 40, function, "go()")))
+
+
+CHORES = [
+    chore("OSError: [Errno 16] busy: '.nfs0012'", "multiprocessing/util.py", "_run_finalizers"),
+    chore("KeyError: '/mp-abcd'", "multiprocessing/resource_tracker.py", "main"),
+    chore("BrokenPipeError: [Errno 32] Broken pipe", "multiprocessing/queues.py", "_feed"),
+    chore("TypeError: 'NoneType' is not iterable", "site-packages/wandb/gpu.py", "start", THREAD),
+    chore(
+        "ValueError: one class", "site-packages/sklearn/model_selection/_validation.py", "_score"
+    ),
+    chore("ModuleNotFoundError: No module named '_distutils_hack'", "site.py", "addpackage"),
+    "fatal: not a git repository (or any of the parent directories): .git",
+    "/bin/sh: module: line 1: syntax error: unexpected end of file",
+    "/users/ab/.bashrc: line 13: /opt/old/init.sh: No such file or directory",
+    "wandb: ERROR Failed to sample metric: Not Supported",
+    "slurmstepd: error: Setting TMPDIR to /tmp",
+]
+
+
+@pytest.mark.parametrize("trouble", CHORES)
+def test_trouble_in_a_chore_is_no_failure_and_hides_none(diagnose, trouble):
+    assert diagnose(*steps(5), trouble).failure is None
+    crash = traceback("RuntimeError: the widget has no sprocket")
+    assert "sprocket" in diagnose(trouble, *crash).failure.text
+
+
+def test_a_crash_in_the_users_own_thread_is_a_failure(diagnose):
+    assert diagnose(*traceback("KeyError: 'label'", THREAD, STEP)).failure.frame.line == 22
+
+
+@pytest.mark.parametrize(("prefix", "is_failure"), [("", False), ("[rank3]: ", True)])
+def test_pages_of_output_after_a_lone_crash_are_another_commands(diagnose, prefix, is_failure):
+    answer = diagnose(*traceback("KeyError: 'label'", prefix=prefix), *["trn 0.99 0.93"] * 6000)
+    assert (answer.failure is not None) == is_failure
+
+
+def test_an_environment_that_exists_already_is_not_blamed_if_the_job_works_on(diagnose):
+    exists = "CondaValueError: prefix already exists: /users/ab/envs/ml"
+    assert cause(diagnose(exists)) == "conda-prefix-exists"
+    assert cause(diagnose(exists, *steps(5))) is None
