@@ -126,7 +126,10 @@ class Case:
         ordered: list[Candidate] = []
         while events:
             first = events[0]
-            reach = 0 if peers[0].standing is Standing.FOLLOW_ON else SAME_FAILURE_LINES
+            # Each failed command of a script is a failure of its own, however close the next is.
+            is_command = all(c.matcher.role == "setup" for e in events for c in by_event[e])
+            is_apart = is_command or peers[0].standing is Standing.FOLLOW_ON
+            reach = 0 if is_apart else SAME_FAILURE_LINES
             together = [
                 e for e in events if e.file == first.file and 0 <= e.line - first.line <= reach
             ]

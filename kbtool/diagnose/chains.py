@@ -111,8 +111,11 @@ def chains_in(log: Log) -> dict[Event, Chain]:
 
 
 def _continues(last: Event, event: Event) -> bool:
-    is_linked = last.details.link is Link.WRAPS or event.details.follows_link
-    return is_linked and event.line - last.line <= _MOST_LINES_BETWEEN + event.details.lines_above
+    is_near = event.line - last.line <= _MOST_LINES_BETWEEN + event.details.lines_above
+    if last.details.link is Link.WRAPS:
+        # Ray names the exception that it passes on, and may print a whole object before it.
+        return is_near or f"({event.message.partition(':')[0]})" in last.text
+    return event.details.follows_link and is_near
 
 
 def _user_frame(event: Event) -> Frame | None:

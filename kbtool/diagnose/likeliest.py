@@ -39,6 +39,8 @@ class Likeliest:
         best = max(rivals, key=lambda each: each.learnt_share, default=None)
         if best is None or not self._is_clearly_best(best, results):
             return tuple(results)
+        if self._knows_better_than(best):
+            return tuple(results)
         leader = next((each for each in results if each.id == best.id), None)
         others = (each for each in results if each is not leader)
         return (leader or related_result(self._inquiry.index, best), *others)
@@ -59,6 +61,14 @@ class Likeliest:
         lines = [line for line in trouble.lines if not pattern("slip").search(line)]
         # A person may say of anything that it is stuck or has failed.
         return any(has_results or not pattern("prose").search(line) for line in lines)
+
+    def _knows_better_than(self, rival: Ranked) -> bool:
+        """Whether the verdict's card names the cause of a line that only may be the rival's."""
+        candidate = self._verdict.candidate
+        if not candidate or candidate.matcher.strength == "possible":
+            return False
+        is_rivals_too = any(matcher.card == rival.id for matcher, _ in candidate.event.matches)
+        return is_rivals_too and candidate.matcher.role == "setup"
 
     def _has_real_error(self) -> bool:
         event, candidate = self._verdict.event, self._verdict.candidate

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from kbtool.answers import Answer, Failure
+from kbtool.answers import Answer, Failure, Frame
 from kbtool.diagnose.analysers.ranks import Ranks, Suspects, rank_and_host_of
 from kbtool.diagnose.blame import Verdict
 from kbtool.diagnose.case import Case
@@ -58,11 +58,19 @@ def _failure(case: Case, verdict: Verdict, event: Event, ranks: Ranks) -> Failur
         text=shown_part(message, position, MOST_MESSAGE_CHARACTERS),
         rank=rank,
         host=host,
-        frame=shown_frame(chain.frame),
+        frame=shown_frame(chain.frame or _frame_of_the_same_cause(case, verdict)),
         ranks=tuple(sorted(case.attempt.ranks_of(event))),
         is_own_code=chain.is_own_code and not verdict.is_sure,
         reason=verdict.reason,
     )
+
+
+def _frame_of_the_same_cause(case: Case, verdict: Verdict) -> Frame | None:
+    """Where the program met this cause, if a library printed it first with no traceback."""
+    if not (verdict.is_sure and verdict.candidate):
+        return None
+    same = (each for each in case.standing(Standing.CAUSE) if each.card == verdict.candidate.card)
+    return next(filter(None, (case.chain_of(each.event).frame for each in same)), None)
 
 
 def _crash_around(case: Case, event: Event) -> Event:

@@ -79,3 +79,10 @@ def test_the_signals_that_follow_a_failed_task_are_not_its_cause(diagnose):
         "srun: error: node1: tasks 3,7: Killed",
     )
     assert (answer.results[0].id, "SIGKILL" in answer.code) == ("launcher-workers-killed", False)
+
+
+def test_it_never_displaces_the_card_that_names_a_failed_commands_cause(diagnose):
+    answer = diagnose(
+        "job.sh: line 51: conda: command not found", "End job.sh at 17:47:14 with error code 127"
+    )
+    assert answer.results[0].id == "conda-command-not-found"

@@ -568,3 +568,47 @@ def test_an_environment_that_exists_already_is_not_blamed_if_the_job_works_on(di
     exists = "CondaValueError: prefix already exists: /users/ab/envs/ml"
     assert cause(diagnose(exists)) == "conda-prefix-exists"
     assert cause(diagnose(exists, *steps(5))) is None
+
+
+def test_a_run_that_follows_a_segmentation_fault_is_a_new_one():
+    crash = "job.sh: line 19: 1309 Segmentation fault      python simulate.py"
+    text = "\n".join(["Running the heat simulation", crash, "Running the heat simulation", "14.01"])
+    answer = kbtool.ask(text)
+    assert answer.failure is None
+    assert any("Segmentation fault" in note for note in answer.notes)
+
+
+def test_a_program_that_runs_after_a_refused_mkdir_got_past_it(diagnose):
+    refused = "mkdir: cannot create directory 'wandb/7': No such file or directory"
+    assert diagnose(refused, "wandb: Currently logged in as: ab").failure is None
+    assert diagnose(refused).failure is not None
+
+
+def test_rays_error_is_joined_to_its_workers_across_a_long_repr(diagnose):
+    outer = traceback("ray.exceptions.RayTaskError(KeyError): ray::Ring.roll() (repr=_env:", MAIN)
+    inner = traceback("KeyError: 'label'", STEP)[1:]
+    failure = diagnose(*outer, *["mean: 0"] * 500, *inner).failure
+    assert (failure.text.partition("\n")[0], failure.frame.line) == ("KeyError: 'label'", 22)
+
+
+def test_a_kernels_assertion_gets_the_frame_at_which_python_met_it(diagnose):
+    answer = diagnose(
+        "../aten/src/Loss.cu:250: nll: block: [0,0,0], thread: [1,0,0] Assertion `t < n` failed.",
+        *["a note"] * 20,
+        *traceback("RuntimeError: CUDA error: device-side assert triggered"),
+    )
+    assert (cause(answer), answer.failure.frame.line) == ("cuda-device-side-assert", 22)
+
+
+def test_of_two_failed_commands_the_first_is_blamed(diagnose):
+    answer = diagnose(
+        "job.sh: line 24: meryl: command not found",
+        "ModuleCmd_Load.c(204):ERROR:105: Unable to locate a modulefile for 'R'",
+        "job.sh: line 26: meryl: command not found",
+    )
+    assert answer.results[0].id == "shell-command-not-found"
+
+
+def test_slurms_trouble_with_a_stopped_jobs_namespace_is_not_the_cause(diagnose):
+    late = "slurmstepd: error: container_p_join: setns failed for /slurm/7/.ns: Invalid argument"
+    assert cause(diagnose(*steps(30), TIME_LIMIT, late)) == "slurm-time-limit-reached"

@@ -14,6 +14,7 @@ from kbtool.diagnose.readers.pieces import Span, Window, windows
 from kbtool.diagnose.readers.progress import Progress
 from kbtool.diagnose.readers.runs import Runs, next_jobs
 from kbtool.diagnose.readers.selection import PASTE_BYTES, Selection
+from kbtool.patterns import pattern
 
 MOST_RUNS = 20
 # A scan needs the GIL to start and to report each needle, so a few long scans overlap best.
@@ -22,7 +23,6 @@ _BATCHES_AHEAD = 5
 # While one scanner waits for the GIL to report, the other can scan.
 _SCANNERS = 2
 _ENDINGS = (Kind.CRASH, Kind.BANNER)
-_BANNER_ONLY = (Kind.BANNER,)
 
 
 def read_log(
@@ -68,6 +68,10 @@ def _scanned_ahead(
             waiting.extend(islice(scans, 1))
             batch, scan = waiting.popleft()
             yield from zip(batch, repeat(scan.result()))
+
+
+def _ends_a_process(line: Line) -> bool:
+    return line.kind is Kind.CRASH or bool(pattern("command_killed").search(line.text))
 
 
 class _Reading:
@@ -119,7 +123,7 @@ class _Reading:
             self._log.first_line = 1 + max(event.last_line for event in self.runs[-1].events)
         self._events.add(span, line, progress.count)
         progress.restart()
-        if line.kind in (_BANNER_ONLY if boundaries.has_crashed else _ENDINGS):
+        if line.kind is Kind.BANNER or (not boundaries.has_crashed and _ends_a_process(line)):
             boundaries.note(line, self._page.window.offset + span[0], progress.count)
         if line.captured and "suspect" in line.captured:
             self._facts.add("named_suspect", {"ranks": line.captured["suspect"]})
