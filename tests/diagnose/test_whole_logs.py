@@ -612,3 +612,13 @@ def test_of_two_failed_commands_the_first_is_blamed(diagnose):
 def test_slurms_trouble_with_a_stopped_jobs_namespace_is_not_the_cause(diagnose):
     late = "slurmstepd: error: container_p_join: setns failed for /slurm/7/.ns: Invalid argument"
     assert cause(diagnose(*steps(30), TIME_LIMIT, late)) == "slurm-time-limit-reached"
+
+
+def test_argparse_may_call_its_program_by_several_words(diagnose):
+    failure = diagnose("Prompting for CLIP: error: argument --method: invalid choice: 'a'").failure
+    assert failure.is_own_code
+
+
+def test_pips_heading_passes_on_the_exception_below_it(diagnose):
+    crash = traceback("RuntimeError: the wheel has no sprocket", LIBRARY)
+    assert diagnose("ERROR: Exception:", *crash).failure.text.startswith("RuntimeError")
