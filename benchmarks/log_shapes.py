@@ -111,6 +111,15 @@ def metrics(draw: Draw, _: int) -> Iterator[str]:
     )
 
 
+def rejections(draw: Draw, _: int) -> Iterator[str]:
+    """An error for most items, each in new words, as RDKit prints for a model's molecules."""
+    for step in count():
+        for _ in range(500):
+            molecule = "".join(draw.choices(["C", "c1", "N", "O", "(=O)", "Cl", ")"], k=30))
+            yield f"[07:{step % 60:02}:24] SMILES Parse Error: unclosed ring in: {molecule}\n"
+        yield step_line(draw, step)
+
+
 class Shape(NamedTuple):
     """`target` is the most that a diagnosis should take, as a multiple of grep's time."""
 
@@ -129,6 +138,7 @@ SHAPES = {
     "tracebacks": Shape(tracebacks, 512, 10),
     "one-line": Shape(steps, 8, None, line_end=" "),
     "error-metric": Shape(metrics, 8, None),
+    "error-per-item": Shape(rejections, 8, None),
 }
 
 

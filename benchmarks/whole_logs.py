@@ -12,7 +12,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from kbtool import Answer, diagnose_logs
+from kbtool import Answer, KbtoolError, diagnose_logs
 from kbtool.text import normalise
 
 CASES = Path(__file__).with_name("whole-logs.jsonl")
@@ -68,13 +68,21 @@ def _other_marks(case: Case, answer: Answer) -> dict[str, bool]:
     return found
 
 
+def answer_for(path: Path) -> Answer:
+    """A log that kbtool refuses, such as one in UTF-16, counts as one in which it found nothing."""
+    try:
+        return diagnose_logs(path, site="generic")
+    except KbtoolError:
+        return Answer(False, ())
+
+
 def report(cases: list[Case], saved: dict[str, Path]) -> None:
     tally = defaultdict(list)
     times = []
     for case in cases:
         path = saved[case["sha256"]]
         start = time.process_time()
-        answer = diagnose_logs(path, site="generic")
+        answer = answer_for(path)
         times.append((time.process_time() - start, path.stat().st_size))
         for name, holds in marks(case, answer).items():
             tally[name].append(holds)

@@ -25,6 +25,7 @@ _ROUTINE_ROUNDS = 3
 _ROUTINE_ROUNDS_UNLABELLED = 10
 # Longer than a program takes to shut down.
 _LONG_LIFE_MINUTES = 5
+_PAGES_OF_LOGGING = 300
 # More than a crash releases from buffers, so another command wrote them.
 _LONG_LIFE_LINES = 5000
 
@@ -197,10 +198,13 @@ def shows_life_after(log: Log, event: Event) -> bool:
 
 
 def lived_on_after(log: Log, event: Event) -> bool:
-    """Whether a program logged calmly for minutes after this message, and up to the log's end."""
-    following = (each for each in log.events if each.last_line > event.last_line)
-    is_calm = all(each.kind is Kind.OUTPUT or each.is_warning for each in following)
-    if not (is_calm and shows_life_after(log, event)):
+    """Whether a program logged for pages, or calmly for minutes, from this message to the end."""
+    if not shows_life_after(log, event):
+        return False
+    following = [each for each in log.events if each.last_line > event.last_line]
+    if log.last_line - event.last_line >= _PAGES_OF_LOGGING:
+        return not any(e.kind is Kind.BANNER or e.details.was_caught is False for e in following)
+    if not all(each.kind is Kind.OUTPUT or each.is_warning for each in following):
         return False
     later = _lines_after(event, log.lines)
     calm = (line for line in later if pattern("sign_of_life").search(line))

@@ -622,3 +622,44 @@ def test_argparse_may_call_its_program_by_several_words(diagnose):
 def test_pips_heading_passes_on_the_exception_below_it(diagnose):
     crash = traceback("RuntimeError: the wheel has no sprocket", LIBRARY)
     assert diagnose("ERROR: Exception:", *crash).failure.text.startswith("RuntimeError")
+
+
+def test_a_known_message_is_found_among_errors_that_start_alike(diagnose):
+    words = ("".join(chr(97 + int(digit)) for digit in str(n)) for n in range(8000))
+    habit = [f"Parse Error: cannot read {word} from the list of molecules" for word in words]
+    full = "Parse Error: cannot read or write: Disk quota exceeded"
+    assert cause(diagnose(*habit, full, EXITED)) == "storage-disk-quota"
+    assert "manifest" in diagnose(*habit, "ERROR: no manifest").failure.text
+
+
+def test_a_run_may_open_with_a_line_that_it_prints_twice():
+    opening = ["Files already verified", "Files already verified", "Started training with SGD."]
+    answer = kbtool.ask("\n".join([*opening, *traceback("KeyError: 'label'"), *opening, "91 %"]))
+    assert answer.failure is None
+    assert any("KeyError" in note for note in answer.notes)
+
+
+@pytest.mark.parametrize(("ending", "is_failure"), [([], False), ([EXITED], True)])
+def test_a_logged_exception_is_outlived_by_pages_of_logging(diagnose, ending, is_failure):
+    logged = traceback("RuntimeError: the request has no body", LIBRARY)
+    later = ["ERROR retrying the judge", "INFO asked the judge"] * 200
+    assert (diagnose(*logged, *later, *ending).failure is not None) == is_failure
+
+
+def test_a_server_that_answers_on_and_shuts_down_got_past_a_bad_request(diagnose):
+    refused = traceback("ValueError: This model's maximum context length is 8192 tokens.", LIBRARY)
+    served = ['INFO: 127.0.0.1:58222 - "POST /v1/completions HTTP/1.1" 200 OK'] * 25
+    assert diagnose(*refused, *served, "INFO: Application shutdown complete.").failure is None
+
+
+def test_an_error_that_torch_compile_falls_back_from_is_no_failure(diagnose):
+    prefix = "[2026-12-06 03:43:39,500] torch._dynamo.convert_frame: [WARNING] "
+    error = "torch._dynamo.exc.BackendCompilerFailed: backend='inductor' raised:"
+    assert diagnose(*traceback(error, LIBRARY, prefix=prefix)).failure is None
+
+
+def test_a_python_warning_may_be_called_an_error(diagnose):
+    warned = f"{PACKAGES}/glfw/__init__.py:906: GLFWError: (65544) b'X11: The DISPLAY environment "
+    killed = "slurmstepd: error: Detected 1 oom_kill event in StepId=7.batch."
+    answer = diagnose(warned + "variable is missing'", *["a note"] * 30, killed)
+    assert cause(answer) == "slurm-out-of-memory"

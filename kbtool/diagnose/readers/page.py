@@ -12,6 +12,8 @@ from kbtool.text import normalise
 
 # How many lines of other processes may come between two lines of one.
 _MOST_INTERLEAVED = 2000
+# Each try reads a line three more times, and a prefix shows itself among the first messages.
+_MOST_TRIED = 300
 
 
 class Page:
@@ -71,10 +73,10 @@ class Page:
             # Python starts these lines itself, so whatever comes first is a prefix.
             found = pattern("traceback_line").search(line.message)
             return line.text[: line.start + found.start()] if found and found.start() else ""
-        if line.is_plain or line.kind is Kind.SOURCE or line.key in self._tried:
+        is_spent = line.key in self._tried or len(self._tried) >= _MOST_TRIED
+        if line.is_plain or line.kind is Kind.SOURCE or is_spent:
             return ""
-        if len(self._tried) < MOST_REMEMBERED:
-            self._tried.add(line.key)
+        self._tried.add(line.key)
         # So is a start that a neighbour shares, where the rest then means more.
         neighbours = (
             *islice(self.window.above(span[0]), 2),

@@ -1,10 +1,11 @@
 """Counting the lines that show a job at work, between the lines that matter."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from kbtool.diagnose.model import SUSTAINED_PROGRESS
 from kbtool.diagnose.readers.lines import MOST_REMEMBERED, ZEROED
 from kbtool.patterns import pattern
+from kbtool.search.signatures import required_literals
 
 # A job that prints this much more, with no error, has gone on, whatever the lines say.
 WORKING_BYTES = 2 << 20
@@ -46,9 +47,17 @@ def _in_gap(gap: bytes) -> int:
 _in_short_gap = lru_cache(maxsize=1024)(_in_gap)
 
 
+@cache
+def _progress_words() -> list[str]:
+    """One of these is in every progress line, and they are ten times as quick to look for."""
+    return required_literals(pattern("progress").pattern, shortest=1) or [""]
+
+
 @lru_cache(maxsize=MOST_REMEMBERED)
 def _shows_progress(shape: bytes) -> bool:
     text = shape.decode(errors="ignore")
+    if not any(map(text.lower().__contains__, _progress_words())):
+        return False
     bar = pattern("progress_bar").match(text) if "%|" in text else None
     # A bar with other text after it is only that text's prefix.
     return bool(pattern("progress").search((bar and text[bar.end() :].strip()) or text))

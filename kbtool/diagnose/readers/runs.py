@@ -11,6 +11,7 @@ from kbtool.text import normalise
 
 _SHORTEST_OPENING = 10
 _OPENING_BYTES = 64 << 10
+_OPENING_LINES = 8
 
 
 class Runs:
@@ -79,15 +80,26 @@ def _launch_in(output: bytes) -> re.Match[bytes] | None:
 
 
 def _opening(head: bytes) -> bytes:
-    """The words of the log's first line, if nothing else before the first failure repeats them."""
-    first = normalise(head.lstrip().partition(b"\n")[0][:400].decode(errors="ignore"))
-    message = message_of(first)
-    words = max(re.split(r"\d|\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)\b.*", message), key=len).strip()
+    """The words that open the log, if nothing else before the first failure repeats them.
+
+    They are the first line's, or the next line's if the log opens with one line twice.
+    """
+    lines = [line for line in head.lstrip().split(b"\n", _OPENING_LINES) if line.strip()]
+    words = [_telling_words(line) for line in lines[:3]]
+    if len(words) == 3 and words[0] and words[0] == words[1]:
+        del words[:2]
+    return words[0] if words and head.count(words[0]) == 1 else b""
+
+
+def _telling_words(line: bytes) -> bytes:
+    """The longest stretch of a line that another run would print the same, if it says enough."""
+    text = normalise(line[:400].decode(errors="ignore"))
+    pieces = re.split(r"\d|\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)\b.*", message_of(text))
+    words = max(pieces, key=len).strip()
     is_telling = not any(
-        pattern(name).search(first) for name in ("progress", "traceback", "frame", "speaker")
+        pattern(name).search(text) for name in ("progress", "traceback", "frame", "speaker")
     )
-    is_unique = len(words) >= _SHORTEST_OPENING and head.count(words.encode()) == 1
     # A program puts its name before each of its complaints, not only before the first.
     is_name = words.endswith(":") and " " not in words
-    is_sentence = re.search("[a-z]{3}", words) and not is_name
-    return words.encode() if is_telling and is_unique and is_sentence else b""
+    is_sentence = len(words) >= _SHORTEST_OPENING and re.search("[a-z]{3}", words) and not is_name
+    return words.encode() if is_telling and is_sentence else b""

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from kbtool.diagnose.model import Kind
+from kbtool.diagnose.readers.habits import Habits
 from kbtool.diagnose.readers.lines import MOST_REMEMBERED, ZEROED, Line
 from kbtool.diagnose.readers.page import Page
 from kbtool.diagnose.readers.pieces import Span
@@ -39,6 +40,7 @@ class Selection:
     def start_anew(self) -> None:
         self._weak_matches: Counter[int] = Counter()
         self._lines_with: Counter[bytes] = Counter()
+        self._habits = Habits()
 
     def every_line(self) -> tuple[dict[Span, Line], set[Span]]:
         """The lines that may be events, in order, and all the lines."""
@@ -60,10 +62,12 @@ class Selection:
         if not (wanted or clues):
             return {}, set()
         lowered, length, positions = window.searched.lower(), len(window.piece), []
+        of_signatures = []
         for needle in (each for each in wanted if each != _HEADER):
             found = positions_of(needle, lowered, length, window.start)
             self._lines_with[needle] += len(found)
             positions += found
+            of_signatures += [] if needle in self._prefilter.clues else found
         facts = [p for c in clues for p in positions_of(c, lowered, length, window.start)]
         spans = window.lines_at(positions)
         if _HEADER in wanted:
@@ -74,7 +78,8 @@ class Selection:
                 if len(headers) > 1
                 else sorted({*spans, *window.lines_at(headers)})
             )
-        lines = self._notable(spans)
+        lines = self._notable(self._habits.without_habitual(window, spans, of_signatures))
+        self._habits.note(window, lines)
         if wanted:
             self._is_crowded = not lines and len(spans) * _CROWDED_BYTES > length
         return lines, set(window.lines_at(facts))
