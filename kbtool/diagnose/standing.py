@@ -140,13 +140,19 @@ class Weighing:
     def finished(self) -> bool:
         return has_finished(self.log)
 
+    @cached_property
+    def _ignored(self) -> list[Event]:
+        return [event for event in self.log.events if event.details.was_ignored]
+
     def ran_to_the_end_after(self, event: Event) -> bool:
         return self.log.progress_after(event) >= SUSTAINED_PROGRESS and self.finished
 
     def got_past(self, event: Event, later_failures: list[Event]) -> bool:
         """Whether the job went on working after this event."""
         progress = self.log.progress_after(event)
-        if event.details.was_ignored or (progress and (event.was_handled or is_routine(event))):
+        if any(each.covers(event) for each in self._ignored):
+            return True
+        if progress and (event.was_handled or is_routine(event)):
             return True
         is_crash = event.kind is Kind.CRASH and not event.is_warning
         if is_crash and event.ranks and self._waiting and event.ranks.isdisjoint(self._waiting):

@@ -655,6 +655,7 @@ def test_a_server_that_answers_on_and_shuts_down_got_past_a_bad_request(diagnose
 def test_an_error_that_torch_compile_falls_back_from_is_no_failure(diagnose):
     prefix = "[2026-12-06 03:43:39,500] torch._dynamo.convert_frame: [WARNING] "
     error = "torch._dynamo.exc.BackendCompilerFailed: backend='inductor' raised:"
+    error += "\nFileNotFoundError: [Errno 2] No such file or directory: 'ldconfig'"
     assert diagnose(*traceback(error, LIBRARY, prefix=prefix)).failure is None
 
 
