@@ -1,30 +1,24 @@
 """Choosing the first real failure. The first rule that speaks decides, and names the reason."""
 
-import re
 from dataclasses import dataclass, replace
 
-from kbtool.diagnose.case import Case, is_harmless
+from kbtool.diagnose.case import Case
 from kbtool.diagnose.chains import Chain
 from kbtool.diagnose.model import LAST_STRETCH_LINES, SAME_FAILURE_LINES, Event, Kind
 from kbtool.diagnose.order import is_before
-from kbtool.diagnose.standing import (
-    Candidate,
-    Standing,
+from kbtool.diagnose.outliving import (
     has_finished,
+    is_habitual,
+    is_harmless,
     is_routine,
     says_finished,
-    shows_life_after,
+    script_went_on,
 )
+from kbtool.diagnose.standing import Candidate, Standing
 from kbtool.patterns import linked, pattern
 
 _TEARDOWN_LINES = 30
 _LINES_TO_A_BANNER = 4
-# An error that a program has passed over this often is part of its work.
-_HABITUAL_COUNT = 5
-# With no word of passing over it, its repeats must spread over this many lines.
-_HABITUAL_LINES = 200
-# More than a script prints to say that it has ended.
-_SIGN_OFF_LINES = 8
 # Room for a step's command and the ends of its outputs.
 _SUMMARY_LINES = 200
 
@@ -109,8 +103,8 @@ def doubtful_cause(case: Case) -> Verdict | None:
     """A message with several causes, or a failed set-up step that may not have mattered."""
     for candidate in case.standing(Standing.DOUBTFUL):
         event, log = candidate.event, case.log_of(candidate.event)
-        is_unfelt = is_harmless(event) or _is_habitual(case, event)
-        went_on = log.progress_after(event) or is_unfelt or _script_went_on(case, event)
+        is_unfelt = is_harmless(event) or is_habitual(log, event)
+        went_on = log.progress_after(event) or is_unfelt or script_went_on(log, event)
         stopped = not case.from_log or (log.ends_near(event) and not went_on)
         is_set_up = candidate.matcher.role == "setup"
         if is_set_up and case.from_log:
@@ -272,34 +266,9 @@ def _is_teardown(case: Case, event: Event) -> bool:
 
 
 def _went_on_after(case: Case, event: Event) -> bool:
-    went_on = has_finished(case.log_of(event)) or _script_went_on(case, event)
-    return case.from_log and (went_on or _is_habitual(case, event))
-
-
-def _is_habitual(case: Case, event: Event) -> bool:
-    """Whether the program often passed over this error, or over ones that end in the same words."""
-    if event.was_handled and event.count >= _HABITUAL_COUNT:
-        return True
-    if event.kind is not Kind.ERROR or pattern("process_died").search(event.text):
-        return False
-    alike = [each for each in case.log_of(event).events if _ending(each) == _ending(event)]
-    count, lines = sum(each.count for each in alike), event.last_line - alike[0].line
-    # Ranks that each fail once also repeat a message, but with labels or with nothing in between.
-    is_one_process = len({speaker for each in alike for speaker in each.speakers}) == 1
-    return is_one_process and count >= _HABITUAL_COUNT and lines >= max(_HABITUAL_LINES, 2 * count)
-
-
-def _ending(event: Event) -> list[str]:
-    return re.sub(r"\d+", "0", event.text).split()[-3:]
-
-
-def _script_went_on(case: Case, event: Event) -> bool:
-    """Whether this is the shell's complaint about one command, and a later command ran."""
-    if not pattern("shell_complaint").search(event.text):
-        return False
     log = case.log_of(event)
-    finished_later = has_finished(log) and log.last_line - event.last_line > _SIGN_OFF_LINES
-    return finished_later or shows_life_after(log, event)
+    went_on = has_finished(log) or script_went_on(log, event)
+    return case.from_log and (went_on or is_habitual(log, event))
 
 
 def _is_grave(event: Event) -> bool:

@@ -6,7 +6,8 @@ from functools import cached_property
 from kbtool.diagnose.chains import Chain, chains_in
 from kbtool.diagnose.model import SAME_FAILURE_LINES, Attempt, Event, Kind, Log
 from kbtool.diagnose.order import in_order
-from kbtool.diagnose.standing import Candidate, Standing, Weighing, says_finished
+from kbtool.diagnose.outliving import is_harmless, says_finished
+from kbtool.diagnose.standing import Candidate, Standing, Weighing
 from kbtool.patterns import linked, pattern
 from kbtool.search.signatures import Matcher, compiled
 
@@ -160,15 +161,6 @@ class Case:
         if context and context not in self._contexts:
             self._contexts[context] = bool(compiled(context).search(self.attempt.text))
         return not context or self._contexts[context]
-
-
-def is_harmless(event: Event) -> bool:
-    """Whether this is trouble in a chore beside the job's work, such as tidying up."""
-    if frames := event.details.frames:
-        route = " ".join(f"{frame.path} {frame.function}" for frame in frames)
-        if pattern("bystander").search(f"{route} {event.message.splitlines()[0]}"):
-            return True
-    return bool(pattern("housekeeping").search(event.text))
 
 
 def _only_announces_a_traceback(candidate: Candidate) -> bool:

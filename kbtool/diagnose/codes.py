@@ -11,8 +11,9 @@ from kbtool.answers import Answer, Result
 from kbtool.diagnose.blame import Verdict
 from kbtool.diagnose.case import Case
 from kbtool.diagnose.model import Kind, Log
+from kbtool.diagnose.outliving import says_finished
 from kbtool.diagnose.related import closely_relevant
-from kbtool.diagnose.standing import Standing, says_finished
+from kbtool.diagnose.standing import Standing
 from kbtool.patterns import linked, pattern
 from kbtool.search.codes import Meaning, codes_in
 from kbtool.search.index import Index

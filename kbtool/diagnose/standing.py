@@ -1,10 +1,9 @@
 """Weighing each message of a log: did it end the job, follow from something else, or do no harm?"""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
-from itertools import takewhile
 
 from kbtool.diagnose.model import (
     SAME_FAILURE_LINES,
@@ -15,19 +14,15 @@ from kbtool.diagnose.model import (
     Kind,
     Log,
 )
-from kbtool.diagnose.readers.prefixes import message_of
-from kbtool.diagnose.readers.stamps import minutes_spanned
-from kbtool.patterns import alternatives, linked, pattern
+from kbtool.diagnose.outliving import (
+    another_command_ran_after,
+    has_finished,
+    is_routine,
+    lived_on_after,
+    shows_life_after,
+)
+from kbtool.patterns import linked, pattern
 from kbtool.search.signatures import Matcher
-
-# Unlabelled ranks that crash in turn can look like one process that fails again and again.
-_ROUTINE_ROUNDS = 3
-_ROUTINE_ROUNDS_UNLABELLED = 10
-# Longer than a program takes to shut down.
-_LONG_LIFE_MINUTES = 5
-_PAGES_OF_LOGGING = 300
-# More than a crash releases from buffers, so another command wrote them.
-_LONG_LIFE_LINES = 5000
 
 
 class Standing(IntEnum):
@@ -171,7 +166,7 @@ class Weighing:
             return True
         worked = progress >= needed if is_crash else progress > 0 or event.was_handled
         ran_on = progress >= SUSTAINED_PROGRESS and event.details.was_caught is not False
-        wrote_on = is_crash and not later and _another_command_ran_after(self.log, event)
+        wrote_on = is_crash and not later and another_command_ran_after(self.log, event)
         return ran_on or wrote_on or (worked and self.finished)
 
     def _first_standing(self, matcher: Matcher, event: Event) -> Standing:
@@ -183,54 +178,6 @@ class Weighing:
         is_error = event.kind in (Kind.ERROR, Kind.CRASH, Kind.BANNER)
         is_doubtful = matcher.role == "cause" and is_alone and is_error
         return Standing.DOUBTFUL if is_doubtful else Standing.LEAD
-
-
-def says_finished(line: str) -> bool:
-    """Whether a normalised line says that the job's work is done."""
-    return bool(pattern("completion").search(message_of(line)))
-
-
-def has_finished(log: Log) -> bool:
-    """Whether one of the log's last lines says so."""
-    return any(map(says_finished, log.ending[-3:]))
-
-
-def shows_life_after(log: Log, event: Event) -> bool:
-    """Whether a running program wrote one of the log's last lines, after this message."""
-    later = _lines_after(event, log.ending)
-    # A mark that the message bears too may be its own program's, or a prefix on every line.
-    signs = [sign for sign in alternatives("sign_of_life") if not sign.search(event.text)]
-    return any(sign.search(line) for line in later for sign in signs)
-
-
-def lived_on_after(log: Log, event: Event) -> bool:
-    """Whether a program logged for pages, or calmly for minutes, from this message to the end."""
-    if not shows_life_after(log, event):
-        return False
-    following = [each for each in log.events if each.last_line > event.last_line]
-    if log.last_line - event.last_line >= _PAGES_OF_LOGGING:
-        return not any(e.kind is Kind.BANNER or e.details.was_caught is False for e in following)
-    if not all(each.kind is Kind.OUTPUT or each.is_warning for each in following):
-        return False
-    later = _lines_after(event, log.lines)
-    calm = (line for line in later if pattern("sign_of_life").search(line))
-    return minutes_spanned(calm) >= _LONG_LIFE_MINUTES
-
-
-def _another_command_ran_after(log: Log, crash: Event) -> bool:
-    """Whether a lone process crashed, and the log ends in pages of output with no crash."""
-    last = max(each.last_line for each in log.events if each.kind in (Kind.CRASH, Kind.BANNER))
-    return not crash.speaker and log.last_line - last >= _LONG_LIFE_LINES
-
-
-def _lines_after(event: Event, lines: list[str]) -> Iterator[str]:
-    """The lines below the message's last appearance, from the end upwards."""
-    return takewhile(lambda line: line != event.text, reversed(lines))
-
-
-def is_routine(event: Event) -> bool:
-    """Whether a process printed this again and again, and worked on in between."""
-    return event.rounds >= (_ROUTINE_ROUNDS if event.speaker else _ROUTINE_ROUNDS_UNLABELLED)
 
 
 def _is_ending(candidate: Candidate) -> bool:

@@ -4,8 +4,8 @@ from functools import cached_property
 from itertools import takewhile
 
 from kbtool.diagnose.case import Case, seems_stalled
+from kbtool.diagnose.outliving import has_finished
 from kbtool.diagnose.related import MAX_QUERY_CHARACTERS
-from kbtool.diagnose.standing import has_finished
 from kbtool.patterns import pattern
 
 MOST_PASTED_LINES = 40
