@@ -28,11 +28,11 @@ HEADER = """\
 # An entry, a weight in hundredths, and the terms that have this weight for that entry.
 # benchmarks/learn.py fits these to model-labelled reports, model-written examples and the cards.
 """
-# These were chosen on two batches of reports that were left out of the fit.
+# These were chosen on batches of reports that were left out of the fit.
 FEWEST_TEXTS_WITH_A_PAIR = 2
 OTHER_LABEL_WEIGHT = 0.7
-RIDGE = 1.0
-LEAST_WEIGHT = 3
+RIDGE = 0.5
+LEAST_WEIGHT = 5
 STEPS = 25
 
 

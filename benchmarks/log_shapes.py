@@ -114,10 +114,10 @@ def metrics(draw: Draw, _: int) -> Iterator[str]:
 def rejections(draw: Draw, _: int) -> Iterator[str]:
     """An error for most items, each in new words, as RDKit prints for a model's molecules."""
     for step in count():
+        yield step_line(draw, step)
         for _ in range(500):
             molecule = "".join(draw.choices(["C", "c1", "N", "O", "(=O)", "Cl", ")"], k=30))
             yield f"[07:{step % 60:02}:24] SMILES Parse Error: unclosed ring in: {molecule}\n"
-        yield step_line(draw, step)
 
 
 class Shape(NamedTuple):
