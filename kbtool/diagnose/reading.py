@@ -52,12 +52,15 @@ class Reading:
         best = max(scores.values(), default=1.0)
         found = {r.id: related.related_result(self._index, r) for r in by_words[:_MOST_BY_WORDS]}
         # A person's account may name a rare cause in general words, so there its own words decide.
-        trust = 1.0 if is_output else min(1.0, doubt(ranking) / FULL_DOUBT)
+        trust_in_an_account = min(1.0, doubt(ranking) / FULL_DOUBT)
+        trust = 1.0 if is_output else trust_in_an_account
         for card, hint in hints.items():
             scores[card] = scores.get(card, 0.0) + best * WORDING_BONUS * hint.weight * trust
             found[card] = self._hinted(hint)
         for card, (lead, result) in leads.items():
             bonus = LEAD_BONUS * (2 if lead.matcher.context else 1)
+            if not self._case.from_log and pattern("prose").search(lead.event.text):
+                bonus *= trust_in_an_account
             scores[card] = scores.get(card, 0.0) + best * bonus
             found[card] = result
         return sorted(found.values(), key=lambda result: -scores[result.id])

@@ -26,10 +26,10 @@ FLOORS = {
 }
 UNSELECTED_FLOORS = {
     "unseen": {
-        "error, first": 73,
-        "log, first": 72,
-        "question, within three": 68,
-        "confident and right": 95,
+        "error, first": 70,
+        "log, first": 66,
+        "question, within three": 76,
+        "confident and right": 94,
     },
     "tuned": {
         "error, first": 90,

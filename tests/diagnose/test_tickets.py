@@ -80,3 +80,13 @@ def test_a_note_on_the_script_leads_where_the_question_agrees():
     question = "Hi, my training is very slow and it says that the device is cpu."
     first = kbtool.ask(f"{question}\n\n{script}", site="generic").results[0]
     assert (first.id, first.why) == ("cuda-no-gpu-visible", "a mistake in the job script")
+
+
+def test_what_a_program_says_there_is_none_of_is_no_denial():
+    text = "my script complains there is no process group when I train on one GPU"
+    assert kbtool.ask(text).results[0].id == "ddp-process-group-not-initialised"
+
+
+def test_a_loose_phrase_in_a_persons_account_does_not_outweigh_the_rest():
+    text = "the third party folder in my repo is empty and the build cannot find its files"
+    assert kbtool.ask(text).results[0].id == "git-submodule-missing"
