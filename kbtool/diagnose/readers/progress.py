@@ -49,7 +49,7 @@ _in_short_gap = lru_cache(maxsize=1024)(_in_gap)
 
 @cache
 def _progress_words() -> list[str]:
-    """One of these is in every progress line, and they are ten times as quick to look for."""
+    """One of these is in every progress line, and they are far quicker to look for."""
     return required_literals(pattern("progress").pattern, shortest=1) or [""]
 
 
