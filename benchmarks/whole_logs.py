@@ -105,7 +105,7 @@ def main(folder: Path) -> None:
     if not held:
         sys.exit(1)
     # The first call opens the index, which is no log's cost.
-    diagnose_logs(saved[held[0]["sha256"]], site="generic")
+    answer_for(saved[held[0]["sha256"]])
     for split in ("unseen", "tuned"):
         if chosen := [case for case in held if case["split"] == split]:
             print(f"{split}: {len(chosen)} of {sum(c['split'] == split for c in cases)} logs")

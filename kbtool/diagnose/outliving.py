@@ -82,7 +82,8 @@ def is_habitual(log: Log, event: Event) -> bool:
         return True
     if event.kind is not Kind.ERROR or pattern("process_died").search(event.text):
         return False
-    alike = [each for each in log.events if _ending(each) == _ending(event)]
+    ending = _ending(event)
+    alike = [each for each in log.events if _ending(each) == ending]
     count, lines = sum(each.count for each in alike), event.last_line - alike[0].line
     # Ranks that each fail once also repeat a message, but with labels or with nothing in between.
     is_one_process = len({speaker for each in alike for speaker in each.speakers}) == 1
