@@ -56,9 +56,9 @@ class Chain:
         return self.is_slip or self._says("bad_tensors")
 
     @property
-    def stands_alone(self) -> bool:
-        """Whether no trouble earlier in the job is likely to have brought it about."""
-        return self.is_own_code and self.is_plain_mistake
+    def was_interrupted(self) -> bool:
+        """Whether a person stopped the program."""
+        return bool(pattern("interrupted").search(self.leader.message))
 
     @property
     def is_own_code(self) -> bool:

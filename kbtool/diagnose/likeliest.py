@@ -56,7 +56,7 @@ class Likeliest:
         """Whether a program tells of a failure here, which is not plainly the user's own doing."""
         if chain := self._chain:
             is_own = chain.frame and (chain.is_own_code or self._slip)
-            return not (is_own or pattern("interrupted").search(chain.leader.message))
+            return not (is_own or chain.was_interrupted)
         trouble = self._inquiry.trouble
         if self._case.from_log:
             return trouble.is_paste and trouble.ends_in_failure()

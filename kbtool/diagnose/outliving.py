@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import islice, takewhile
 
 from kbtool.diagnose.model import Event, Kind, Log
 from kbtool.diagnose.readers.prefixes import message_of
 from kbtool.diagnose.readers.stamps import minutes_spanned
+from kbtool.diagnose.readers.tracebacks import is_user_code
 from kbtool.patterns import alternatives, pattern
 
 # Unlabelled ranks that crash in turn can look like one process that fails again and again.
@@ -23,6 +24,11 @@ _HABITUAL_COUNT = 5
 _HABITUAL_LINES = 200
 # More than a script prints to say that it has ended.
 _SIGN_OFF_LINES = 8
+# More than a program prints as it gives up, or a script echoes as it ends.
+_LINES_OF_WORK = 3
+_LINES_OF_ANY_OUTPUT = 5
+# More than a handler and a scheduler's report add to a traceback.
+_LINES_AFTER_A_HANDLER = 40
 
 
 def says_finished(line: str) -> bool:
@@ -38,8 +44,7 @@ def has_finished(log: Log) -> bool:
 def shows_life_after(log: Log, event: Event) -> bool:
     """Whether a running program wrote one of the log's last lines, after this message."""
     later = _lines_after(event, log.ending)
-    # A mark that the message bears too may be its own program's, or a prefix on every line.
-    signs = [sign for sign in alternatives("sign_of_life") if not sign.search(event.text)]
+    signs = _signs_of_life_besides(event)
     return any(sign.search(line) for line in later for sign in signs)
 
 
@@ -53,6 +58,31 @@ def lived_on_after(log: Log, event: Event) -> bool:
     if not all(each.kind is Kind.OUTPUT or each.is_warning for each in following):
         return False
     return logged_for_minutes_after(log, event)
+
+
+def wrote_on_after(log: Log, event: Event) -> bool:
+    """Whether the log ends in a working program's output, below this message and every error."""
+    if event.kind is Kind.CRASH or pattern("signal_or_fatal").search(event.text):
+        return False
+    later = _calm_ending(log, event)
+    if pattern("shell_complaint").search(event.text) and len(later) >= _LINES_OF_ANY_OUTPUT:
+        return True
+    signs = [pattern("measurement"), *_signs_of_life_besides(event)]
+    return sum(any(sign.search(line) for sign in signs) for line in later) >= _LINES_OF_WORK
+
+
+def handler_went_on(log: Log, crash: Event) -> bool:
+    """Whether a lone process printed an exception that it had caught, and wrote on calmly."""
+    if not crash.details.was_caught or crash.speaker:
+        return False
+    later = [each for each in log.events if each.last_line > crash.last_line]
+    if any(e.kind is Kind.BANNER or e.details.was_caught is False for e in later):
+        return False
+    calm = len(_calm_ending(log, crash)) - crash.details.lines_below
+    frames = crash.details.frames
+    # A library that guards its own import lets the program start without it.
+    is_in_an_import = frames[0].function == "<module>" and not any(map(is_user_code, frames))
+    return calm >= (1 if is_in_an_import else _LINES_AFTER_A_HANDLER)
 
 
 def logged_for_minutes_after(log: Log, event: Event) -> bool:
@@ -107,6 +137,23 @@ def is_harmless(event: Event) -> bool:
         if pattern("bystander").search(f"{route} {event.message.splitlines()[0]}"):
             return True
     return bool(pattern("housekeeping").search(event.text))
+
+
+def _signs_of_life_besides(event: Event) -> list[re.Pattern[str]]:
+    # A mark that the message bears too may be its own program's, or a prefix on every line.
+    return [sign for sign in alternatives("sign_of_life") if not sign.search(event.text)]
+
+
+def _calm_ending(log: Log, event: Event) -> list[str]:
+    """The lines below this message and the last error, less those that a dead job prints too."""
+    errors = {e.text for e in log.events if e.kind is not Kind.OUTPUT and not e.is_warning}
+    below = min(log.last_line - event.last_line, _PAGES_OF_LOGGING)
+    later = islice(_lines_after(event, log.lines), below)
+    return [
+        line
+        for line in takewhile(lambda line: line not in errors, later)
+        if not any(pattern(name).search(line) for name in ("trouble", "no_work", "starting_up"))
+    ]
 
 
 def _lines_after(event: Event, lines: list[str]) -> Iterator[str]:

@@ -16,10 +16,12 @@ from kbtool.diagnose.model import (
 )
 from kbtool.diagnose.outliving import (
     another_command_ran_after,
+    handler_went_on,
     has_finished,
     is_routine,
     lived_on_after,
     shows_life_after,
+    wrote_on_after,
 )
 from kbtool.patterns import linked, pattern
 from kbtool.search.signatures import Matcher
@@ -169,6 +171,8 @@ class Weighing:
             return False
         if event.details.was_caught is not False and lived_on_after(self.log, event):
             return True
+        if handler_went_on(self.log, event):
+            return True
         # A caught exception ends no process, so it releases no buffered output.
         least = SOME_PROGRESS if event.details.was_caught else needed
         worked = progress >= least if is_crash else progress > 0 or event.was_handled
@@ -226,6 +230,7 @@ def failed_set_up(candidate: Candidate, weighing: Weighing) -> Standing | None:
     carried_on = (event.count > 1 and candidate.card in linked("preparation")) or (
         shows_life_after(log, event) and not _stopped_for_want_of_software(log, event)
     )
+    carried_on = carried_on or wrote_on_after(log, event)
     stopped = log.ends_near(event) and not (weighing.worked_elsewhere or carried_on)
     return Standing.CAUSE if stopped and not has_other_cause else Standing.DOUBTFUL
 
@@ -236,10 +241,11 @@ def outlived_warning(candidate: Candidate, weighing: Weighing) -> Standing | Non
     if candidate.standing > Standing.DOUBTFUL or not event.is_warning:
         return None
     errors = weighing.first_lines_of_errors
+    stopped_there = log.ends_near(event) and not wrote_on_after(log, event)
     outlived = (
         log.progress_after(event) >= SOME_PROGRESS
         or max(errors, default=0) > event.last_line + SAME_FAILURE_LINES
-        or not (errors or weighing.follow_ons or log.ends_near(event))
+        or not (errors or weighing.follow_ons or stopped_there)
         or (weighing.was_only_stopped and (event.was_handled or shows_life_after(log, event)))
     )
     return Standing.WARNING if outlived else None
@@ -271,18 +277,14 @@ def probably_harmless(candidate: Candidate, weighing: Weighing) -> Standing | No
 def left_behind(candidate: Candidate, weighing: Weighing) -> Standing | None:
     """The program wrote on long after a message that is no crash, and nothing else failed."""
     event, log = candidate.event, weighing.log
-    is_left_behind = (
-        candidate.standing is Standing.CAUSE
-        and event.kind in (Kind.OUTPUT, Kind.ERROR)
-        and not log.ends_near(event)
-        and not any(
-            e.kind in (Kind.CRASH, Kind.BANNER) or (e.kind is Kind.ERROR and log.ends_near(e))
-            for e in log.events
-        )
-        and not weighing.follow_ons
+    has_ended = weighing.follow_ons or any(e.kind in (Kind.CRASH, Kind.BANNER) for e in log.events)
+    if candidate.standing is not Standing.CAUSE or has_ended:
+        return None
+    is_far_back = (
+        not any(log.ends_near(e) for e in log.events if e.kind is Kind.ERROR or e is event)
         and (weighing.finished or shows_life_after(log, event))
     )
-    return Standing.DOUBTFUL if is_left_behind else None
+    return Standing.DOUBTFUL if is_far_back or wrote_on_after(log, event) else None
 
 
 def part_of_the_aftermath(candidate: Candidate, weighing: Weighing) -> Standing | None:

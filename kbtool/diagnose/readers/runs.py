@@ -12,6 +12,7 @@ from kbtool.text import normalise
 _SHORTEST_OPENING = 10
 _OPENING_BYTES = 64 << 10
 _OPENING_LINES = 8
+_SEVERAL_JOBS = 2
 
 
 class Runs:
@@ -21,6 +22,7 @@ class Runs:
         self._head = first.piece[:_OPENING_BYTES]
         self._opening: bytes | None = None
         self._launcher_announces_runs = False
+        self._ended_jobs: set[str] = set()
         self.start_anew()
 
     def start_anew(self) -> None:
@@ -38,6 +40,11 @@ class Runs:
         if line.kind is Kind.BANNER and pattern("run_end").search(line.text):
             is_final = pattern("job_end").search(line.text)
             self._restarted_at = progress + (SOME_PROGRESS if is_final else SUSTAINED_PROGRESS)
+            if is_final and len(self._ended_jobs) < _SEVERAL_JOBS:
+                self._ended_jobs.add(is_final[1])
+            if is_final and len(self._ended_jobs) == _SEVERAL_JOBS:
+                # Several jobs write to this file, so what follows one's end is another's.
+                self._restarted_at = progress
         self.can_restart = bool(self._opening) or self._restarted_at is not None
 
     def restart_in(self, output: bytes) -> int | None:
@@ -55,10 +62,13 @@ class Runs:
 
         Work alone shows no new run, since a job may go on for a while after it is told to stop.
         """
-        if self._restarted_at is None or progress < self._restarted_at:
+        if self._restarted_at is None:
             return False
+        job_end = pattern("job_end").search(line.text)
+        if progress < self._restarted_at:
+            return bool(job_end and self._ended_jobs and job_end[1] not in self._ended_jobs)
         is_crash = line.kind is Kind.CRASH and not pattern("aftermath").search(line.message)
-        return is_crash or bool(pattern("job_end").search(line.text))
+        return is_crash or bool(job_end)
 
 
 def next_jobs(window: Window, needles: list[bytes] | None) -> list[int]:
