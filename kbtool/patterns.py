@@ -63,9 +63,9 @@ def advice(name: str, /, **values: object) -> str:
 
 
 @cache
-def linked(name: str) -> frozenset[str]:
-    """The cards of one list in links.toml."""
-    return frozenset(diagnosis_data("links")[name])
+def linked(*names: str) -> frozenset[str]:
+    """The cards of these lists in links.toml."""
+    return frozenset(card for name in names for card in diagnosis_data("links")[name])
 
 
 def prepare() -> dict[str, Any]:

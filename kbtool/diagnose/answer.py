@@ -144,7 +144,7 @@ class Diagnosis:
             return candidate.standing is Standing.LEAD
         chain = self.case.chain_of(event)
         if candidate.standing is Standing.FOLLOW_ON:
-            says_nothing = candidate.card in linked("banners") | linked("endings")
+            says_nothing = candidate.card in linked("banners", "endings")
             return not (says_nothing or chain.is_mistake or event.kind is Kind.BANNER)
         is_own = candidate.event is event or chain.covers(candidate.event)
         is_passed = candidate.is_set_up and event.kind is Kind.CRASH and not chain.is_mistake

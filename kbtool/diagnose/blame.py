@@ -242,7 +242,7 @@ def _first_sign(case: Case) -> Verdict | None:
         if sign.card not in linked("banners"):
             return Verdict(sign.event, sign, is_sure=True)
         # A launcher may report the ranks that it stopped before they say why.
-        fuller = [c for c in signs if c.card not in linked("banners") | linked("endings")]
+        fuller = [c for c in signs if c.card not in linked("banners", "endings")]
         same = [c for c in signs if c.card in linked("endings") and _is_told_to_stop(sign.event)]
         best = next(iter([*same, *fuller]), None)
         return Verdict(best.event, best, is_sure=True) if best else Verdict(sign.event, sign)

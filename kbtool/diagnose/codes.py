@@ -54,7 +54,7 @@ def with_code(index: Index, answer: Answer, code: Meaning, ranking: list[Ranked]
     fitting = _fitting_better(ranking, family.id)
 
     def names_a_cause(result: Result) -> bool:
-        is_vague = result.id in linked("banners") | linked("endings")
+        is_vague = result.id in linked("banners", "endings")
         is_first = answer.confident and result is answer.results[0]
         return is_first or (bool(result.evidence) and result.status == "related" and not is_vague)
 

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from kbtool.diagnose.blame import Verdict
 from kbtool.diagnose.case import Case
+from kbtool.diagnose.model import Kind
 from kbtool.diagnose.trouble import Trouble
 from kbtool.search.index import Index
 from kbtool.search.rank import Ranked, rank
@@ -26,6 +27,14 @@ class Inquiry:
         # The failure, unless a card is sure of it.
         event = None if verdict.is_sure else verdict.event
         self.chain = case.chain_of(event) if event else None
+
+    @property
+    def speaks_for_itself(self) -> bool:
+        """Whether the failure has a message of its own, in a log too long to be all about it."""
+        chain = self.chain
+        if not (chain and self.case.from_log) or self.trouble.is_paste:
+            return False
+        return chain.leader.kind is not Kind.BANNER and not chain.was_interrupted
 
     @cached_property
     def message_ranking(self) -> list[Ranked]:

@@ -35,7 +35,7 @@ class Likeliest:
         unhelpful = {each.id for each in results if each.status in ("recovered", "warning")}
         if self._has_real_error():
             # These say to look for the real error, which has been found.
-            unhelpful |= linked("banners") | linked("endings")
+            unhelpful |= linked("banners", "endings")
         unhelpful |= self._passed_steps()
         rivals = (each for each in self._ranking if each.id not in unhelpful)
         best = max(rivals, key=lambda each: each.learnt_share, default=None)
@@ -49,8 +49,9 @@ class Likeliest:
 
     @property
     def _ranking(self) -> list[Ranked]:
-        """A slip is judged by its own message, and not by the log around it."""
-        return self._inquiry.message_ranking if self._slip else self._inquiry.whole_ranking()
+        """A slip is judged by its own message, as is any failure in a long log."""
+        is_alone = self._slip or self._inquiry.speaks_for_itself
+        return self._inquiry.message_ranking if is_alone else self._inquiry.whole_ranking()
 
     def _is_open(self, has_results: bool) -> bool:
         """Whether a program tells of a failure here, which is not plainly the user's own doing."""

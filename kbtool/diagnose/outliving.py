@@ -28,7 +28,7 @@ _SIGN_OFF_LINES = 8
 _LINES_OF_WORK = 3
 _LINES_OF_ANY_OUTPUT = 5
 # More than a handler and a scheduler's report add to a traceback.
-_LINES_AFTER_A_HANDLER = 40
+_LINES_AFTER_A_HANDLER = 20
 
 
 def says_finished(line: str) -> bool:
@@ -65,10 +65,12 @@ def wrote_on_after(log: Log, event: Event) -> bool:
     if event.kind is Kind.CRASH or pattern("signal_or_fatal").search(event.text):
         return False
     later = _calm_ending(log, event)
-    if pattern("shell_complaint").search(event.text) and len(later) >= _LINES_OF_ANY_OUTPUT:
-        return True
     signs = [pattern("measurement"), *_signs_of_life_besides(event)]
-    return sum(any(sign.search(line) for sign in signs) for line in later) >= _LINES_OF_WORK
+    return (
+        len(_not_of_the_message(log, event, later)) >= _LINES_OF_ANY_OUTPUT
+        or sum(any(sign.search(line) for sign in signs) for line in later) >= _LINES_OF_WORK
+        or (not is_python_warning(event) and any(map(pattern("python_warning").search, later)))
+    )
 
 
 def handler_went_on(log: Log, crash: Event) -> bool:
@@ -149,11 +151,24 @@ def _calm_ending(log: Log, event: Event) -> list[str]:
     errors = {e.text for e in log.events if e.kind is not Kind.OUTPUT and not e.is_warning}
     below = min(log.last_line - event.last_line, _PAGES_OF_LOGGING)
     later = islice(_lines_after(event, log.lines), below)
-    return [
-        line
-        for line in takewhile(lambda line: line not in errors, later)
-        if not any(pattern(name).search(line) for name in ("trouble", "no_work", "starting_up"))
-    ]
+    return list(filter(_is_calm, takewhile(lambda line: line not in errors, later)))
+
+
+def _is_calm(line: str) -> bool:
+    if pattern("python_warning").search(line):
+        return not pattern("at_exit").search(line)
+    return not any(pattern(name).search(line) for name in ("trouble", "no_work", "starting_up"))
+
+
+def _not_of_the_message(log: Log, event: Event, later: list[str]) -> list[str]:
+    """Of the lines below a message, those that are unlikely to be the rest of it."""
+    if pattern("shell_complaint").search(event.text):
+        return later
+    names_a_cause = any(m.role == "cause" and m.strength != "possible" for m, _ in event.matches)
+    if names_a_cause and log.ends_near(event):
+        # It may list packages, addresses or versions.
+        return []
+    return list(filter(pattern("figure").search, later))
 
 
 def _lines_after(event: Event, lines: list[str]) -> Iterator[str]:

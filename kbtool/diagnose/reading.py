@@ -8,7 +8,7 @@ from kbtool.diagnose import related
 from kbtool.diagnose.case import seems_stalled
 from kbtool.diagnose.chains import Chain
 from kbtool.diagnose.inquiry import Inquiry
-from kbtool.diagnose.model import LAST_STRETCH_LINES, Kind
+from kbtool.diagnose.model import LAST_STRETCH_LINES
 from kbtool.diagnose.quoting import evidence_for
 from kbtool.diagnose.standing import Candidate
 from kbtool.diagnose.wordings import Hint, hints_in
@@ -88,13 +88,13 @@ class Reading:
     def _by_words(self) -> tuple[list[Ranked], list[Ranked]]:
         """A ranking by shared words, and the entries in it that share enough to be shown."""
         chain, from_log = self._chain, self._case.from_log
-        is_whole_log = from_log and not self._trouble.is_paste
-        tells_why = chain and chain.leader.kind is not Kind.BANNER and not chain.was_interrupted
-        if chain and (self._mistake or (from_log and chain.frame) or (is_whole_log and tells_why)):
+        if chain and (
+            self._mistake or (from_log and chain.frame) or self._inquiry.speaks_for_itself
+        ):
             # The rest of the log, such as a scheduler's summary, says nothing of this crash.
             ranking = self._inquiry.message_ranking
             return ranking, self._for_a_crash(chain, ranking)
-        if is_whole_log and self._verdict.is_sure:
+        if from_log and self._verdict.is_sure and not self._trouble.is_paste:
             # A long log shares words with every card.
             return [], []
         if from_log and not self._verdict.event:

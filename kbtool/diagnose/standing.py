@@ -202,7 +202,8 @@ def _is_of_the_work(candidate: Candidate) -> bool:
 def _stopped_for_want_of_software(log: Log, event: Event) -> bool:
     if pattern("missing_data").search(event.text) or not pattern("not_set_up").search(event.text):
         return False
-    return event.kind is Kind.CRASH or not (log.ends_near(event) and shows_life_after(log, event))
+    went_on = wrote_on_after(log, event) or (log.ends_near(event) and shows_life_after(log, event))
+    return event.kind is Kind.CRASH or not went_on
 
 
 def harmless_warning(candidate: Candidate, _: Weighing) -> Standing | None:
@@ -280,10 +281,9 @@ def left_behind(candidate: Candidate, weighing: Weighing) -> Standing | None:
     has_ended = weighing.follow_ons or any(e.kind in (Kind.CRASH, Kind.BANNER) for e in log.events)
     if candidate.standing is not Standing.CAUSE or has_ended:
         return None
-    is_far_back = (
-        not any(log.ends_near(e) for e in log.events if e.kind is Kind.ERROR or e is event)
-        and (weighing.finished or shows_life_after(log, event))
-    )
+    is_far_back = not any(
+        log.ends_near(e) for e in log.events if e.kind is Kind.ERROR or e is event
+    ) and (weighing.finished or shows_life_after(log, event))
     return Standing.DOUBTFUL if is_far_back or wrote_on_after(log, event) else None
 
 

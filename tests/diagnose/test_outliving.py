@@ -1,0 +1,111 @@
+"""Telling an error that ended a job from one that the job got past."""
+
+import pytest
+from log_samples import PACKAGES, STEP, TIME_LIMIT, cause, statuses, traceback
+
+import kbtool
+
+ERRORS = {
+    "shell": "job.sh: line 5: frobnicate: command not found",
+    "module": 'Lmod has detected the following error: The following module(s) are unknown: "a/1"',
+    "unknown": "ERROR: the widget cache is stale",
+    "known": "Error loading checkpoint: PytorchStreamReader failed reading zip archive: "
+    "failed finding central directory",
+}
+WORK = {
+    "figures": ["mean: 0.88", "spread: 0.20", "score=0.51"],
+    "logging": [f"2026-03-02 10:00:0{n} INFO scored a trial" for n in range(3)],
+    "timed commands": ["real 11m48.084s", "user 11m46.778s", "sys 0m1.315s"] * 3,
+    "a warning": ["/users/ab/fit.py:8: UserWarning: no labels were given"],
+}
+AFTERMATHS = {
+    "a report": ["Job ID: 7", "CPU Efficiency: 0.05% of 00:18", "Memory Utilized: 1.25 MB"] * 3,
+    "an upload": [f"wandb: uploading {n}.5 MB" for n in range(6)],
+    "a leak": ["resource_tracker.py:254: UserWarning: resource_tracker: There appear to be 1 leak"],
+    "a stack": [f"at org.example.Task.run(Task.java:{n})" for n in range(8)],
+}
+CAUGHT = traceback("ValueError: bad item", STEP)
+
+
+def cancelled(job):
+    return f"slurmstepd: error: *** JOB {job} ON gpu001 CANCELLED AT 2026-03-02T09:00:00 ***"
+
+
+@pytest.mark.parametrize("work", WORK)
+@pytest.mark.parametrize("error", ERRORS)
+def test_work_below_an_error_clears_it(diagnose, error, work):
+    answer = diagnose(ERRORS[error], *WORK[work])
+    assert (answer.confident, answer.failure) == (False, None)
+
+
+@pytest.mark.parametrize("aftermath", AFTERMATHS)
+@pytest.mark.parametrize("error", ["unknown", "known"])
+def test_what_a_dead_job_prints_clears_nothing(diagnose, error, aftermath):
+    assert diagnose(ERRORS[error], *AFTERMATHS[aftermath]).failure.line == 2
+
+
+def test_work_does_not_clear_a_signal(diagnose):
+    killed = "job.sh: line 9: 4121 Segmentation fault ./simulate"
+    assert "Segmentation" in diagnose(killed, *WORK["figures"]).failure.text
+
+
+def test_a_known_message_may_go_on_to_list_versions(diagnose):
+    listed = [f"  - libwidget{n}==1.6.39=h6c40b1e_0" for n in range(8)]
+    assert cause(diagnose("ResolvePackageNotFound:", *listed)) == "conda-env-file-not-portable"
+
+
+def test_missing_software_that_the_job_did_without_convicts_no_set_up_step(diagnose):
+    lines = [ERRORS["module"], "cmake: command not found"]
+    assert diagnose(*lines).confident
+    assert not diagnose(*lines, *(f"row {n} of the table" for n in range(40))).confident
+
+
+@pytest.mark.parametrize(("rows", "is_failure"), [(3, True), (40, False)])
+def test_a_handler_that_writes_on_got_past_its_exception(diagnose, rows, is_failure):
+    table = [f"sample {n} was converted" for n in range(rows)]
+    assert bool(diagnose(*CAUGHT, "", *table).failure) is is_failure
+
+
+def test_a_library_may_log_its_own_failed_import(diagnose):
+    guard = (f"{PACKAGES}/bitsandbytes/cextension.py", 85, "<module>", "lib = load()")
+    logged = traceback("AttributeError: 'NoneType' object has no attribute 'split'", guard)
+    advice = "CUDA Setup failed despite CUDA being available. Please run the following command"
+    answer = diagnose(*logged, "", advice, "Device set to use cuda:0")
+    assert (answer.confident, answer.failure) == (False, None)
+
+
+def test_a_destructor_that_runs_too_late_is_no_failure(diagnose):
+    late = "ImportError: sys.meta_path is None, Python is likely shutting down"
+    assert diagnose(*traceback(late, STEP)).failure is None
+
+
+def test_no_earlier_error_is_sure_over_a_mistake_in_the_users_code(diagnose):
+    between = [f"reading shard {name}" for name in "abcdefghijklmnop"]
+    answer = diagnose(ERRORS["known"], *between, *traceback("ValueError: no rows are left"))
+    assert (answer.confident, answer.failure.frame.line) == (False, 22)
+    assert statuses(answer)["torch-corrupt-checkpoint"] == "also"
+
+
+def test_a_long_logs_words_bring_no_card_for_an_unknown_error(diagnose):
+    table = [f"GPU memory allocated, reserved and free on device {n}: fine" for n in range(100)]
+    answer = diagnose(*table, "ERROR: LoadError: UndefVarError: `widget` not defined")
+    assert answer.failure
+    assert answer.results == ()
+
+
+@pytest.mark.parametrize(
+    ("ending", "card"),
+    [(traceback("IndexError: too many indices"), None), ([TIME_LIMIT], "slurm-time-limit-reached")],
+)
+def test_jobs_that_share_a_file_are_told_apart_by_their_ids(tmp_path, ending, card):
+    log = tmp_path / "job.out"
+    log.write_text("\n".join([cancelled(5), cancelled(6), *ending]))
+    answer = kbtool.diagnose_logs(log)
+    assert cause(answer) == card
+    assert answer.failure.line == 2 + len(ending)
+    assert "JOB 6" in answer.notes[-1]
+
+
+def test_a_crash_after_one_jobs_cancellation_is_its_aftermath(diagnose):
+    answer = diagnose(cancelled(5), *traceback("RuntimeError: the widget was taken away"))
+    assert cause(answer) == "slurm-job-cancelled"
