@@ -75,15 +75,19 @@ def wrote_on_after(log: Log, event: Event) -> bool:
 
 def handler_went_on(log: Log, crash: Event) -> bool:
     """Whether a lone process printed an exception that it had caught, and wrote on calmly."""
-    if not crash.details.was_caught or crash.speaker:
+    frames = crash.details.frames
+    # Python prints a traceback as it dies, so an exception without one was printed by a handler.
+    is_bare = not frames and not pattern("last_words").search(message_of(crash.text))
+    if crash.kind is not Kind.CRASH or crash.speaker or not (crash.details.was_caught or is_bare):
         return False
     later = [each for each in log.events if each.last_line > crash.last_line]
     if any(e.kind is Kind.BANNER or e.details.was_caught is False for e in later):
         return False
     calm = len(_calm_ending(log, crash)) - crash.details.lines_below
-    frames = crash.details.frames
     # A library that guards its own import lets the program start without it.
-    is_in_an_import = frames[0].function == "<module>" and not any(map(is_user_code, frames))
+    is_in_an_import = (
+        frames and frames[0].function == "<module>" and not any(map(is_user_code, frames))
+    )
     return calm >= (1 if is_in_an_import else _LINES_AFTER_A_HANDLER)
 
 
@@ -92,6 +96,11 @@ def logged_for_minutes_after(log: Log, event: Event) -> bool:
     later = _lines_after(event, log.lines)
     calm = (line for line in later if pattern("sign_of_life").search(line))
     return minutes_spanned(calm) >= _LONG_LIFE_MINUTES
+
+
+def ran_for_minutes(log: Log) -> bool:
+    """Whether the scheduler's report gives the job more time than setting up takes."""
+    return any(map(pattern("long_run").search, log.ending))
 
 
 def another_command_ran_after(log: Log, crash: Event) -> bool:

@@ -18,8 +18,10 @@ from kbtool.diagnose.outliving import (
     another_command_ran_after,
     handler_went_on,
     has_finished,
+    is_python_warning,
     is_routine,
     lived_on_after,
+    ran_for_minutes,
     shows_life_after,
     wrote_on_after,
 )
@@ -229,7 +231,8 @@ def failed_set_up(candidate: Candidate, weighing: Weighing) -> Standing | None:
     has_other_cause = any(other.kind is Kind.CRASH or other in causes for other in later)
     # A script that reaches a second failed step did not stop at the first.
     carried_on = (event.count > 1 and candidate.card in linked("preparation")) or (
-        shows_life_after(log, event) and not _stopped_for_want_of_software(log, event)
+        (shows_life_after(log, event) or ran_for_minutes(log))
+        and not _stopped_for_want_of_software(log, event)
     )
     carried_on = carried_on or wrote_on_after(log, event)
     stopped = log.ends_near(event) and not (weighing.worked_elsewhere or carried_on)
@@ -242,7 +245,10 @@ def outlived_warning(candidate: Candidate, weighing: Weighing) -> Standing | Non
     if candidate.standing > Standing.DOUBTFUL or not event.is_warning:
         return None
     errors = weighing.first_lines_of_errors
-    stopped_there = log.ends_near(event) and not wrote_on_after(log, event)
+    stops_nothing = event.was_handled or is_python_warning(event)
+    # A doubtful one is no failure as it is, and as a warning it would not be listed.
+    is_cleared = stops_nothing and candidate.standing is Standing.CAUSE
+    stopped_there = log.ends_near(event) and not (is_cleared or wrote_on_after(log, event))
     outlived = (
         log.progress_after(event) >= SOME_PROGRESS
         or max(errors, default=0) > event.last_line + SAME_FAILURE_LINES

@@ -109,3 +109,40 @@ def test_jobs_that_share_a_file_are_told_apart_by_their_ids(tmp_path, ending, ca
 def test_a_crash_after_one_jobs_cancellation_is_its_aftermath(diagnose):
     answer = diagnose(cancelled(5), *traceback("RuntimeError: the widget was taken away"))
     assert cause(answer) == "slurm-job-cancelled"
+
+
+@pytest.mark.parametrize(("rows", "is_failure"), [(3, True), (40, False)])
+def test_an_exception_with_no_traceback_may_have_been_caught(diagnose, rows, is_failure):
+    table = [f"sample {n} was converted" for n in range(rows)]
+    assert bool(diagnose("Exception: out of bounds", "", *table).failure) is is_failure
+
+
+def test_stan_calls_a_rejected_proposal_an_exception(diagnose):
+    rejected = "Exception: scale is 0 (in 'model.stan' at line 20)"
+    assert diagnose(rejected).failure
+    assert diagnose("Informational Message: The proposal is rejected:", rejected).failure is None
+
+
+@pytest.mark.parametrize(("time", "is_failure"), [("00:00:04", True), ("00:47:59", False)])
+def test_a_job_that_ran_for_minutes_got_past_its_set_up(diagnose, time, is_failure):
+    answer = diagnose(ERRORS["module"], f"Job Wall-clock time: {time}")
+    assert (answer.confident, bool(answer.failure)) == (is_failure, is_failure)
+
+
+def test_a_failed_deactivation_is_only_a_warning(diagnose):
+    answer = diagnose("CondaError: Run 'conda init' before 'conda deactivate'")
+    assert (answer.failure, statuses(answer)["conda-activate-in-script"]) == (None, "warning")
+
+
+def test_a_warning_of_a_fallback_is_listed_but_ended_no_job(diagnose):
+    answer = diagnose(
+        "WARNING:jax._src.xla_bridge:An NVIDIA GPU may be present on this machine, but a "
+        "CUDA-enabled jaxlib is not installed. Falling back to cpu."
+    )
+    assert (answer.failure, answer.results[0].id) == (None, "jax-cpu-fallback")
+
+
+@pytest.mark.parametrize(("status", "is_failure"), [(0, False), (1, True)])
+def test_the_exit_status_in_a_pbs_report_counts(diagnose, status, is_failure):
+    answer = diagnose("   Job Id:             18.pbs", f"   Exit Status:        {status}")
+    assert bool(answer.failure) is is_failure

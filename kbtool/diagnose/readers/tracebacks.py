@@ -80,7 +80,8 @@ def _with_traceback(details: Details, page: Page, span: Span, speaker: str) -> D
         if is_other_error or len(between) > _LINES_BETWEEN_FRAMES or len(frames) >= MOST_FRAMES:
             break
     if not frames:
-        return details
+        lead_in = "".join(line.message for _, line in between[:1])
+        return replace(details, was_ignored=bool(pattern("ignored").search(lead_in)))
     over = [line.message for _, line in islice(above, 3) if line.message][:1] if has_header else []
     lead_in = " ".join([*over, page.line(top).text])
     return replace(
