@@ -13,6 +13,7 @@ from kbtool.diagnose.outliving import (
     is_python_warning,
     is_routine,
     logged_for_minutes_after,
+    may_have_ended_nothing,
     says_finished,
     script_went_on,
     wrote_on_after,
@@ -158,8 +159,19 @@ RULES = (
 def judge(case: Case) -> Verdict:
     for rule in RULES:
         if verdict := rule(case):
-            return replace(verdict, reason=rule.__name__.replace("_", "-"))
+            event = None if _lacks_proof(case, verdict) else verdict.event
+            return replace(verdict, event=event, reason=rule.__name__.replace("_", "-"))
     return Verdict()
+
+
+def _lacks_proof(case: Case, verdict: Verdict) -> bool:
+    """Whether nothing shows that the job failed, so that the verdict's error is only a lead."""
+    event = verdict.event
+    if event is None or verdict.is_sure or not case.from_log:
+        return False
+    has_ended = case.banners or case.standing(Standing.FOLLOW_ON)
+    has_crashed = any(chain.leader.details.frames for chain in case.crashes)
+    return not (has_ended or has_crashed) and may_have_ended_nothing(case.log_of(event), event)
 
 
 def _causes(case: Case) -> list[Candidate]:

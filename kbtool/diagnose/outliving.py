@@ -36,6 +36,13 @@ def says_finished(line: str) -> bool:
     return bool(pattern("completion").search(message_of(line)))
 
 
+def is_calm(line: str) -> bool:
+    """Whether a line is ordinary output, which neither tells of trouble nor follows any ending."""
+    if pattern("python_warning").search(line):
+        return not pattern("at_exit").search(line)
+    return not any(pattern(name).search(line) for name in ("trouble", "no_work", "starting_up"))
+
+
 def has_finished(log: Log) -> bool:
     """Whether one of the log's last lines says so."""
     return any(map(says_finished, log.ending[-3:]))
@@ -73,12 +80,21 @@ def wrote_on_after(log: Log, event: Event) -> bool:
     )
 
 
+def may_have_ended_nothing(log: Log, event: Event) -> bool:
+    """Whether no program need have died of this message, and ordinary output follows it."""
+    if event.kind is Kind.BANNER or pattern("signal_or_fatal").search(event.text):
+        return False
+    if event.kind is Kind.CRASH and not _is_bare(event):
+        return False
+    rest = event.message.splitlines()
+    output = sum(line not in rest for line in _calm_ending(log, event))
+    return output >= (_LINES_OF_WORK if has_finished(log) else _LINES_OF_ANY_OUTPUT)
+
+
 def handler_went_on(log: Log, crash: Event) -> bool:
     """Whether a lone process printed an exception that it had caught, and wrote on calmly."""
     frames = crash.details.frames
-    # Python prints a traceback as it dies, so an exception without one was printed by a handler.
-    is_bare = not frames and not pattern("last_words").search(message_of(crash.text))
-    if crash.kind is not Kind.CRASH or crash.speaker or not (crash.details.was_caught or is_bare):
+    if crash.speaker or not (crash.details.was_caught or _is_bare(crash)):
         return False
     later = [each for each in log.events if each.last_line > crash.last_line]
     if any(e.kind is Kind.BANNER or e.details.was_caught is False for e in later):
@@ -150,6 +166,12 @@ def is_harmless(event: Event) -> bool:
     return bool(pattern("housekeeping").search(event.text))
 
 
+def _is_bare(event: Event) -> bool:
+    """Whether this is an exception without the traceback that Python prints as it dies."""
+    is_last_words = pattern("last_words").search(message_of(event.text))
+    return event.kind is Kind.CRASH and not (event.details.frames or is_last_words)
+
+
 def _signs_of_life_besides(event: Event) -> list[re.Pattern[str]]:
     # A mark that the message bears too may be its own program's, or a prefix on every line.
     return [sign for sign in alternatives("sign_of_life") if not sign.search(event.text)]
@@ -160,13 +182,7 @@ def _calm_ending(log: Log, event: Event) -> list[str]:
     errors = {e.text for e in log.events if e.kind is not Kind.OUTPUT and not e.is_warning}
     below = min(log.last_line - event.last_line, _PAGES_OF_LOGGING)
     later = islice(_lines_after(event, log.lines), below)
-    return list(filter(_is_calm, takewhile(lambda line: line not in errors, later)))
-
-
-def _is_calm(line: str) -> bool:
-    if pattern("python_warning").search(line):
-        return not pattern("at_exit").search(line)
-    return not any(pattern(name).search(line) for name in ("trouble", "no_work", "starting_up"))
+    return list(filter(is_calm, takewhile(lambda line: line not in errors, later)))
 
 
 def _not_of_the_message(log: Log, event: Event, later: list[str]) -> list[str]:

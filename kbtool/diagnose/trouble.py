@@ -1,10 +1,10 @@
 """Finding the lines that tell of trouble in any words, where no rule could name a failure."""
 
+from collections.abc import Iterator
 from functools import cached_property
-from itertools import takewhile
 
 from kbtool.diagnose.case import Case, seems_stalled
-from kbtool.diagnose.outliving import has_finished
+from kbtool.diagnose.outliving import has_finished, is_calm
 from kbtool.diagnose.related import MAX_QUERY_CHARACTERS
 from kbtool.diagnose.standing import Standing
 from kbtool.patterns import pattern
@@ -13,6 +13,7 @@ from kbtool.search.signatures import search_line
 MOST_PASTED_LINES = 40
 MOST_LINES = 12
 _MOST_LOGS = 20
+_MOST_CALM_LINES = 4
 _HARMLESS = ("warning", "housekeeping", "frame", "quoted", "advice", "informative")
 
 
@@ -49,7 +50,7 @@ class Trouble:
         return any(
             line in self.lines and pattern("failing").search(line)
             for log in self._logs
-            for line in takewhile(_is_no_work, reversed(log.lines))
+            for line in _after_the_work(log.lines)
         )
 
     def stalled_at_start_up(self) -> bool:
@@ -60,5 +61,12 @@ class Trouble:
         )
 
 
-def _is_no_work(line: str) -> bool:
-    return not (pattern("progress").search(line) or pattern("metric").search(line))
+def _after_the_work(lines: list[str]) -> Iterator[str]:
+    """The last lines, upwards as far as progress or a stretch of ordinary output."""
+    calm = 0
+    for line in reversed(lines):
+        calm += is_calm(line)
+        is_work = pattern("progress").search(line) or pattern("metric").search(line)
+        if is_work or calm > _MOST_CALM_LINES:
+            return
+        yield line

@@ -1,7 +1,7 @@
 """Telling an error that ended a job from one that the job got past."""
 
 import pytest
-from log_samples import PACKAGES, STEP, TIME_LIMIT, cause, statuses, traceback
+from log_samples import EXITED, PACKAGES, STEP, TIME_LIMIT, cause, statuses, traceback
 
 import kbtool
 
@@ -146,3 +146,43 @@ def test_a_warning_of_a_fallback_is_listed_but_ended_no_job(diagnose):
 def test_the_exit_status_in_a_pbs_report_counts(diagnose, status, is_failure):
     answer = diagnose("   Job Id:             18.pbs", f"   Exit Status:        {status}")
     assert bool(answer.failure) is is_failure
+
+
+@pytest.mark.parametrize(
+    ("below", "is_failure"),
+    [
+        (["Input read", "Output written"], True),
+        (["Input read", "Output written", "Trimmer: Completed successfully"], False),
+        ([f"table {name} written" for name in "abcde"], False),
+        ([*(f"table {name} written" for name in "abcde"), EXITED], True),
+    ],
+)
+def test_without_proof_of_an_ending_an_error_is_only_a_lead(diagnose, below, is_failure):
+    answer = diagnose("java.io.IOException: the adapters are unreadable", "", *below)
+    assert bool(answer.failure) is is_failure
+    assert "adapters" in answer.error_lines[0].text
+
+
+def test_a_short_log_that_goes_on_calmly_gets_no_cards_for_its_words(tmp_path):
+    lines = ["Failed to query server: Operation not permitted"]
+    lines += [f"Loading required package: {name}" for name in "abcdef"]
+    (tmp_path / "job.err").write_text("\n".join(lines))
+    assert kbtool.diagnose_logs(tmp_path / "job.err").results == ()
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "Permission denied (publickey,gssapi-keyex).",
+        "[Error] Output directory must be empty: out",
+        "Error, cmd: align.pl died with ret 256 at Trinity line 35.",
+    ],
+)
+def test_a_tools_last_word_is_the_failure(diagnose, ending):
+    assert diagnose("Placing bins in the tree", ending).failure.line == 3
+
+
+def test_a_link_fails_at_its_first_duplicate_symbol(diagnose):
+    duplicate = "(.text+0xe6): multiple definition of `main'; a.o:a.c:(.text+0x0): first defined"
+    ending = ["collect2: error: ld returned 1 exit status", "make: *** [a] Error 1"]
+    assert "multiple definition" in diagnose(duplicate, *"abc", *ending).failure.text
