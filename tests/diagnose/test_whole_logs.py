@@ -65,6 +65,8 @@ def test_a_summary_after_a_crash_suggests_no_cards(diagnose):
         "RuntimeError: Trying to backward through the graph a second time",
         "RuntimeError: Input type (torch.FloatTensor) and weight type (torch.HalfTensor) differ",
         "ImportError: cannot import name 'crop' from 'tools.images' (/users/ab/tools/images.py)",
+        "RuntimeError: shape mismatch: value tensor of shape [0, 8] cannot be broadcast",
+        "RuntimeError: Can't call numpy() on Tensor that requires grad.",
     ],
 )
 def test_what_a_library_was_handed_is_the_programs_mistake(diagnose, message):
