@@ -230,11 +230,10 @@ def failed_set_up(candidate: Candidate, weighing: Weighing) -> Standing | None:
     causes = {c.event for c in weighing.first_look if _is_of_the_work(c)}
     has_other_cause = any(other.kind is Kind.CRASH or other in causes for other in later)
     # A script that reaches a second failed step did not stop at the first.
-    carried_on = (event.count > 1 and candidate.card in linked("preparation")) or (
-        (shows_life_after(log, event) or ran_for_minutes(log))
-        and not _stopped_for_want_of_software(log, event)
-    )
-    carried_on = carried_on or wrote_on_after(log, event)
+    reached_another = event.count > 1 and candidate.card in linked("preparation")
+    lived = shows_life_after(log, event) or ran_for_minutes(log)
+    did_without = lived and not _stopped_for_want_of_software(log, event)
+    carried_on = reached_another or did_without or wrote_on_after(log, event)
     stopped = log.ends_near(event) and not (weighing.worked_elsewhere or carried_on)
     return Standing.CAUSE if stopped and not has_other_cause else Standing.DOUBTFUL
 
@@ -287,9 +286,9 @@ def left_behind(candidate: Candidate, weighing: Weighing) -> Standing | None:
     has_ended = weighing.follow_ons or any(e.kind in (Kind.CRASH, Kind.BANNER) for e in log.events)
     if candidate.standing is not Standing.CAUSE or has_ended:
         return None
-    is_far_back = not any(
-        log.ends_near(e) for e in log.events if e.kind is Kind.ERROR or e is event
-    ) and (weighing.finished or shows_life_after(log, event))
+    errors = [event, *(e for e in log.events if e.kind is Kind.ERROR)]
+    lived = weighing.finished or shows_life_after(log, event)
+    is_far_back = lived and not any(map(log.ends_near, errors))
     return Standing.DOUBTFUL if is_far_back or wrote_on_after(log, event) else None
 
 

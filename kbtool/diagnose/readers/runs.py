@@ -22,7 +22,7 @@ class Runs:
         self._head = first.piece[:_OPENING_BYTES]
         self._opening: bytes | None = None
         self._launcher_announces_runs = False
-        self._ended_jobs: set[str] = set()
+        self._ended_jobs: set[str | None] = set()
         self.start_anew()
 
     def start_anew(self) -> None:
