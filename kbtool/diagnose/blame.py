@@ -15,8 +15,7 @@ from kbtool.diagnose.outliving import (
     logged_for_minutes_after,
     may_have_ended_nothing,
     says_finished,
-    script_went_on,
-    wrote_on_after,
+    work_followed,
 )
 from kbtool.diagnose.standing import Candidate, Standing
 from kbtool.patterns import linked, pattern
@@ -39,7 +38,7 @@ class Verdict:
 
 def own_mistake(case: Case) -> Verdict | None:
     """The program's own mistake, unless a known cause came first and could have led to it."""
-    causes = _causes(case)
+    causes = [candidate.event for candidate in _causes(case)]
     for chain in case.crashes:
         if chain.is_mistake and not any(_outranks(cause, chain) for cause in causes):
             return _crash_verdict(case, chain) if chain is _first_crash(case) or causes else None
@@ -111,8 +110,7 @@ def doubtful_cause(case: Case) -> Verdict | None:
     for candidate in case.standing(Standing.DOUBTFUL):
         event, log = candidate.event, case.log_of(candidate.event)
         is_unfelt = is_harmless(event) or is_habitual(log, event) or is_python_warning(event)
-        went_on = log.progress_after(event) or is_unfelt or script_went_on(log, event)
-        went_on = went_on or wrote_on_after(log, event)
+        went_on = log.progress_after(event) or is_unfelt or work_followed(log, event)
         stopped = not case.from_log or (log.ends_near(event) and not went_on)
         if candidate.is_set_up and case.from_log:
             last = last_error(case)
@@ -189,9 +187,9 @@ def _causes(case: Case) -> list[Candidate]:
     ]
 
 
-def _outranks(candidate: Candidate, chain: Chain) -> bool:
+def _outranks(cause: Event, chain: Chain) -> bool:
     """Whether a known cause is a better answer than this mistake."""
-    cause, leader = candidate.event, chain.leader
+    leader = chain.leader
     if chain.covers(cause) or (
         leader.details.was_caught and len(chain.events) == 1 and cause.kind is Kind.CRASH
     ):
@@ -285,7 +283,7 @@ def _is_teardown(case: Case, event: Event) -> bool:
 
 def _went_on_after(case: Case, event: Event) -> bool:
     log = case.log_of(event)
-    went_on = has_finished(log) or script_went_on(log, event) or wrote_on_after(log, event)
+    went_on = has_finished(log) or work_followed(log, event)
     return case.from_log and (went_on or is_habitual(log, event))
 
 

@@ -26,7 +26,7 @@ _HABITUAL_LINES = 200
 _SIGN_OFF_LINES = 8
 # More than a program prints as it gives up, or a script echoes as it ends.
 _LINES_OF_WORK = 3
-_LINES_OF_ANY_OUTPUT = 5
+LINES_OF_ANY_OUTPUT = 5
 # More than a handler and a scheduler's report add to a traceback.
 _LINES_AFTER_A_HANDLER = 20
 
@@ -59,10 +59,9 @@ def lived_on_after(log: Log, event: Event) -> bool:
     """Whether a program logged for pages, or calmly for minutes, from this message to the end."""
     if not shows_life_after(log, event):
         return False
-    following = [each for each in log.events if each.last_line > event.last_line]
     if log.last_line - event.last_line >= _PAGES_OF_LOGGING:
-        return not any(e.kind is Kind.BANNER or e.details.was_caught is False for e in following)
-    if not all(each.kind is Kind.OUTPUT or each.is_warning for each in following):
+        return not _something_died_after(log, event)
+    if not all(each.kind is Kind.OUTPUT or each.is_warning for each in _events_after(log, event)):
         return False
     return logged_for_minutes_after(log, event)
 
@@ -74,7 +73,7 @@ def wrote_on_after(log: Log, event: Event) -> bool:
     later = _calm_ending(log, event)
     signs = [pattern("measurement"), *_signs_of_life_besides(event)]
     return (
-        len(_not_of_the_message(log, event, later)) >= _LINES_OF_ANY_OUTPUT
+        len(_not_of_the_message(log, event, later)) >= LINES_OF_ANY_OUTPUT
         or sum(any(sign.search(line) for sign in signs) for line in later) >= _LINES_OF_WORK
         or (not is_python_warning(event) and any(map(pattern("python_warning").search, later)))
     )
@@ -88,7 +87,7 @@ def may_have_ended_nothing(log: Log, event: Event) -> bool:
         return False
     rest = event.message.splitlines()
     output = sum(line not in rest for line in _calm_ending(log, event))
-    return output >= (_LINES_OF_WORK if has_finished(log) else _LINES_OF_ANY_OUTPUT)
+    return output >= (_LINES_OF_WORK if has_finished(log) else LINES_OF_ANY_OUTPUT)
 
 
 def handler_went_on(log: Log, crash: Event) -> bool:
@@ -96,8 +95,7 @@ def handler_went_on(log: Log, crash: Event) -> bool:
     frames = crash.details.frames
     if crash.speaker or not (crash.details.was_caught or _is_bare(crash)):
         return False
-    later = [each for each in log.events if each.last_line > crash.last_line]
-    if any(e.kind is Kind.BANNER or e.details.was_caught is False for e in later):
+    if _something_died_after(log, crash):
         return False
     calm = len(_calm_ending(log, crash)) - crash.details.lines_below
     # A library that guards its own import lets the program start without it.
@@ -130,12 +128,9 @@ def is_routine(event: Event) -> bool:
     return event.rounds >= (_ROUTINE_ROUNDS if event.speaker else _ROUTINE_ROUNDS_UNLABELLED)
 
 
-def script_went_on(log: Log, event: Event) -> bool:
-    """Whether this is the shell's complaint about one command, and a later command ran."""
-    if not pattern("shell_complaint").search(event.text):
-        return False
-    finished_later = has_finished(log) and log.last_line - event.last_line > _SIGN_OFF_LINES
-    return finished_later or shows_life_after(log, event)
+def work_followed(log: Log, event: Event) -> bool:
+    """Whether a later command ran, or a program wrote on, after this error."""
+    return _script_went_on(log, event) or wrote_on_after(log, event)
 
 
 def is_habitual(log: Log, event: Event) -> bool:
@@ -166,10 +161,29 @@ def is_harmless(event: Event) -> bool:
     return bool(pattern("housekeeping").search(event.text))
 
 
+def _script_went_on(log: Log, event: Event) -> bool:
+    """Whether this is the shell's complaint about one command, and a later command ran."""
+    if not pattern("shell_complaint").search(event.text):
+        return False
+    finished_later = has_finished(log) and log.last_line - event.last_line > _SIGN_OFF_LINES
+    return finished_later or shows_life_after(log, event)
+
+
+def _something_died_after(log: Log, event: Event) -> bool:
+    """Whether a banner or an uncaught exception comes later."""
+    later = _events_after(log, event)
+    return any(each.kind is Kind.BANNER or each.details.was_caught is False for each in later)
+
+
+def _events_after(log: Log, event: Event) -> Iterator[Event]:
+    return (each for each in log.events if each.last_line > event.last_line)
+
+
 def _is_bare(event: Event) -> bool:
     """Whether this is an exception without the traceback that Python prints as it dies."""
-    is_last_words = pattern("last_words").search(message_of(event.text))
-    return event.kind is Kind.CRASH and not (event.details.frames or is_last_words)
+    if event.kind is not Kind.CRASH or event.details.frames:
+        return False
+    return not pattern("last_words").search(message_of(event.text))
 
 
 def _signs_of_life_besides(event: Event) -> list[re.Pattern[str]]:

@@ -204,8 +204,11 @@ def _is_of_the_work(candidate: Candidate) -> bool:
 def _stopped_for_want_of_software(log: Log, event: Event) -> bool:
     if pattern("missing_data").search(event.text) or not pattern("not_set_up").search(event.text):
         return False
-    went_on = wrote_on_after(log, event) or (log.ends_near(event) and shows_life_after(log, event))
-    return event.kind is Kind.CRASH or not went_on
+    if event.kind is Kind.CRASH:
+        return True
+    return not (
+        (log.ends_near(event) and shows_life_after(log, event)) or wrote_on_after(log, event)
+    )
 
 
 def harmless_warning(candidate: Candidate, _: Weighing) -> Standing | None:

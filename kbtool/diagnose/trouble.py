@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from kbtool.diagnose.case import Case, seems_stalled
-from kbtool.diagnose.outliving import has_finished, is_calm
+from kbtool.diagnose.outliving import LINES_OF_ANY_OUTPUT, has_finished, is_calm
 from kbtool.diagnose.related import MAX_QUERY_CHARACTERS
 from kbtool.diagnose.standing import Standing
 from kbtool.patterns import pattern
@@ -13,7 +13,6 @@ from kbtool.search.signatures import search_line
 MOST_PASTED_LINES = 40
 MOST_LINES = 12
 _MOST_LOGS = 20
-_MOST_CALM_LINES = 4
 _HARMLESS = ("warning", "housekeeping", "frame", "quoted", "advice", "informative")
 
 
@@ -67,6 +66,6 @@ def _after_the_work(lines: list[str]) -> Iterator[str]:
     for line in reversed(lines):
         calm += is_calm(line)
         is_work = pattern("progress").search(line) or pattern("metric").search(line)
-        if is_work or calm > _MOST_CALM_LINES:
+        if is_work or calm >= LINES_OF_ANY_OUTPUT:
             return
         yield line
